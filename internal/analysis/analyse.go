@@ -10,7 +10,7 @@ import (
 // Analyse returns the findings for one vhost in a stable order: errors first, then by code and queue.
 func Analyse(t *topology.Topology, options Options) []Finding {
 	n := newNetwork(t, options)
-	n.findArrivals()
+	n.findArrivals(func(q *node) bool { return q.circuit != 0 || !q.deadLetterExchange.lossless })
 	n.findDeadEnds()
 	n.findLoops()
 	n.findUnmodelledExchanges()
@@ -30,7 +30,7 @@ func Analyse(t *topology.Topology, options Options) []Finding {
 	return n.findings
 }
 
-func (n *network) report(f Finding) { n.findings = append(n.findings, f) }
+func (n *network) report(f Finding) { n.findings = extend(n.findings, f) }
 
 func (n *network) findUnmodelledExchanges() {
 	var unsure []*node

@@ -52,6 +52,7 @@ func loopExamples() []example {
 		{"own name through a fanout", byName("fanout", ""), "warning Cycle q; warning Unroutable q"},
 		{"own name through a direct binding", byName("direct", "q"), "error Cycle q"},
 		{"own name through a topic binding", byName("topic", "*"), "error Cycle q; warning Unroutable q"},
+		{"own name through a direct binding before a fanout", byName("fanout", "").bind("amq.direct", "q", "@in"), "error Cycle q; warning Unroutable q"},
 		{"own name supplied upstream of a fanout", byName("fanout", "").queue("up", "dlx=in", "key=q"), "error Cycle q; warning Unroutable q"},
 		{"patterns that overlap", twoTopics("order.*.#", "#.eu"), "error Cycle a,b"},
 		{"patterns that do not overlap", twoTopics("order.*", "*.*.eu"), ""},
@@ -65,7 +66,11 @@ func loopExamples() []example {
 		{"alternate exchange not taken", alternate("a.*"), ""},
 		{"a return with another key", newVhost().queue("a", "dlx=x", "ttl=1").queue("b", "dlx=x", "key=second", "ttl=1").queue("end").
 			exchange("x", "direct").bind("x", "first", "b").bind("x", "second", "a").bind("amq.direct", "first", "a").bind("x", "second", "end"),
-			"error Cycle a,b"},
+			"error Cycle a; error Cycle a,b"},
+		{"a way back that the first way hides", newVhost().queue("home", "dlx=x", "key=one", "ttl=1").queue("a", "dlx=y", "ttl=1").
+			queue("b", "dlx=y", "ttl=1").queue("turn", "dlx=z", "key=two", "ttl=1").internal("x", "direct").internal("y", "direct").internal("z", "direct").
+			bind("x", "one", "a").bind("x", "one", "b").bind("y", "one", "turn").bind("z", "two", "a").bind("y", "two", "home"),
+			"error Cycle a,b,home,turn"},
 		{"an internal exchange lets in no key", newVhost().queue("q", "dlx=x", "ttl=1").queue("rest").internal("x", "topic").
 			bind("x", "never.*", "q").bind("x", "#", "rest"), ""},
 		{"a plugin's exchange", newVhost().queue("q", "dlx=x", "ttl=1").exchange("x", "x-consistent-hash").bind("x", "1", "q"),
@@ -86,6 +91,10 @@ func deadEndExamples() []example {
 		{"a wildcard on a direct exchange", lost("dlx=x").exchange("x", "direct").bind("x", "#", "dlq"), "error Unroutable q"},
 		{"some keys lost", lost("dlx=x").exchange("x", "direct").bind("x", "order.paid", "dlq"), "warning Unroutable q"},
 		{"all bound keys routed", lost("dlx=x").exchange("x", "topic").bind("x", "order.#", "dlq"), ""},
+		{"one length of key lost", lost("dlx=x").exchange("x", "topic").bind("in", "user.#", "q").
+			bindAll("x", []string{"order.#", "user", "user.*", "user.*.*.*.#"}, "dlq"), "warning Unroutable q"},
+		{"every length of key routed", lost("dlx=x").exchange("x", "topic").bind("in", "user.#", "q").
+			bindAll("x", []string{"order.#", "user", "user.*", "user.*.*.#"}, "dlq"), ""},
 		{"a binding that leads nowhere beats the alternate", lost("dlx=x", "key=k").exchange("x", "direct", "alternate-exchange=amq.fanout").
 			exchange("y", "direct").bind("x", "k", "@y").bind("amq.fanout", "", "dlq"), "error Unroutable q"},
 		{"the default exchange is no alternate", lost("dlx=x", "key=dlq").exchange("x", "direct", "alternate-exchange="), "error Unroutable q"},
@@ -198,6 +207,15 @@ func TestExplosivePatternsReachTheLimitAndSpareTheRest(t *testing.T) {
 	for _, want := range []string{"warning AnalysisLimit q", "error Cycle orders,", "error Unroutable late"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in %q", want, got)
+		}
+	}
+}
+
+// The limit is counted in steps, so this holds on any machine.
+func TestLargeVhostsAreWithinTheLimit(t *testing.T) {
+	for _, shape := range shapes {
+		if count := unproved(shape.make(benchQueues).analyse()); (count > 0) != shape.explodes {
+			t.Errorf("%s: %d queues are not proved", shape.name, count)
 		}
 	}
 }

@@ -7,12 +7,15 @@ import (
 	"dlxoperator.dev/dlx-operator/internal/topology"
 )
 
-// findArrivals lists the messages that can reach each queue that has a dead-letter exchange. Applications may
-// publish anything to any exchange that is not internal, and to a queue by its name.
-func (n *network) findArrivals() {
+// findArrivals lists the messages that can reach the queues whose dead letters are in question, and the queues before
+// those. Applications may publish anything to any exchange that is not internal, and to a queue by its name.
+func (n *network) findArrivals(inQuestion func(q *node) bool) {
+	n.spread(func(x *node) *bool { return &x.feedsDeadLetters }, func(*node) bool { return true }, func(x *node) bool {
+		return x.deathMatters || x.queue != nil && x.deadLetterExchange != nil && inQuestion(x)
+	})
 	expected, onLadders := len(n.exchanges), 0
 	for _, q := range n.queues {
-		if q.deadLetterExchange != nil {
+		if q.feedsDeadLetters {
 			q.arrivals = make([]spot, 0, len(q.inbound)+1)
 			expected += cap(q.arrivals)
 		}
@@ -22,41 +25,56 @@ func (n *network) findArrivals() {
 		}
 	}
 	t := &trail{network: n, steps: make([]step, 0, expected+len(n.queues))}
-	t.restart(spot{})
-	n.realKeys = map[spot]string{}
+	t.restart()
+	t.begin(spot{})
+	n.realKeys = map[spot]*keySet{}
 	for _, e := range n.exchanges {
 		if e.published && e.feedsDeadLetters {
 			t.add(step{spot: spot{at: e.id, keys: n.anyKey, cameBy: n.cameBy(e)}})
 		}
 	}
 	for _, q := range n.queues {
-		if q.deadLetterExchange != nil && !q.role.Transit {
+		if q.feedsDeadLetters && !q.role.Transit {
 			n.arrive(t, step{spot: spot{at: q.id, keys: n.key(q.name), cameBy: n.cameBy(n.defaultExchange)}})
 		}
 	}
 
 	next := 1
-	if n.within(stepsPerArrival*(expected+onLadders), n.reserve/2, func() { next = n.flow(t, next, false) }) {
+	if n.within(stepsPerFlow*(expected+onLadders), n.reserve/2, func() { next = n.flow(t, next, false) }) {
 		return
 	}
 	n.left = math.MaxInt
 	n.flow(t, next, true)
 	n.report(Finding{Code: AnalysisLimit, Severity: Warning, Message: fmt.Sprintf(
-		"The search reached its limit of %d steps plus %d for each queue and binding while listing the keys that reach "+
+		"The search reached its limit of %d steps while listing the keys that reach "+
 			"each queue, and took internal exchanges to pass on any key. No loop is missed for that, but a dead end may be. "+
-			"Give the queues that dead-letter into overlapping patterns a dead-letter routing key.", reserveSteps, reservePerObject)})
+			"Give the queues that dead-letter into overlapping patterns a dead-letter routing key.", n.limit)})
 }
 
 // flow goes on from a step of the trail, and returns the first step that the budget left unfinished.
 func (n *network) flow(t *trail, next int, widen bool) int {
 	r := router{network: n, wanted: func(to *node, from spot) bool { return to.feedsDeadLetters && !n.publishable(to, from) }}
+	intakes := intakes{}
+	var from int32
+	var arrive move
+	arrive = func(to spot, _ *topology.Binding) bool {
+		if n.arrive(t, step{spot: to, previous: from}) {
+			before := from
+			from = int32(len(t.steps) - 1)
+			for _, filled := range intakes.fill(n.nodes[to.at], to) {
+				r.take(to, filled, filled.links, arrive)
+			}
+			from = before
+		}
+		return true
+	}
 	for ; next < len(t.steps); next++ {
-		s, from := t.steps[next].spot, int32(next)
+		s := t.steps[next].spot
 		x := n.nodes[s.at]
-		if x.queue != nil {
+		if from = int32(next); x.queue != nil {
 			for _, c := range x.distinctCauses(x.causes) {
 				if sent := n.deadLetter(s, c); r.wanted(x.deadLetterExchange, sent) {
-					t.add(step{spot: sent, previous: from})
+					arrive(sent, nil)
 				}
 			}
 		} else {
@@ -65,10 +83,7 @@ func (n *network) flow(t *trail, next int, widen bool) int {
 				t.add(step{spot: s})
 				continue
 			}
-			r.route(s, func(to spot, _ *topology.Binding) bool {
-				n.arrive(t, step{spot: to, previous: from})
-				return true
-			})
+			r.routeBy(intakes.open(x, s), s, arrive)
 		}
 		if n.exhausted() {
 			break
@@ -86,28 +101,32 @@ func (n *network) publishable(e *node, s spot) bool {
 	return !s.ordinary || !e.feedsDefault || e.keyed() && e.alternate == nil
 }
 
-func (n *network) arrive(t *trail, s step) {
+// arrive reports whether the step is a new one into an exchange.
+func (n *network) arrive(t *trail, s step) bool {
 	q := n.nodes[s.at]
-	if !t.add(s) || q.queue == nil {
-		return
+	if added := t.add(s); !added || q.queue == nil {
+		return added
 	}
 	settled := n.settle(s.spot)
 	q.arrivals = append(q.arrivals, settled)
 	if q.keysMatter || q.newKey != nil {
-		return
+		return false
 	}
 	for s.keys == n.anyKey && s.previous > 0 {
 		if s = t.steps[s.previous]; n.nodes[s.at].queue != nil {
 			break
 		}
 	}
-	n.realKeys[settled] = n.realKey(s.spot)
+	if key := n.realKey(s.spot); key != n.anyKey {
+		n.realKeys[settled] = key
+	}
+	return false
 }
 
-// realKey returns the key of a message that can be at the spot.
-func (n *network) realKey(s spot) string {
+// realKey returns keys whose sample can be at the spot.
+func (n *network) realKey(s spot) *keySet {
 	if key, known := n.realKeys[n.settle(s)]; known {
 		return key
 	}
-	return s.keys.example
+	return s.keys
 }

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,17 +20,17 @@ type deadEnd struct {
 }
 
 func (n *network) findDeadEnds() {
-	t := &trail{network: n}
+	t, detours := &trail{network: n}, &trail{network: n}
 	for _, q := range n.queues {
 		// Those that applications are known to send come first, as they make the best witnesses.
 		slices.SortStableFunc(q.arrivals, func(a, b spot) int {
 			return cmp.Or(cmp.Compare(a.cameBy, b.cameBy), compareBools(a.sentByName(), b.sentByName()))
 		})
-		if len(q.arrivals) == 0 {
+		if len(q.arrivals) == 0 || q.deadLetterExchange.lossless {
 			continue
 		}
 		n.ask(q, func() {
-			if end := n.worstDeadEnd(t, q); end != nil && !n.exhausted() {
+			if end := n.worstDeadEnd(t, detours, q); end != nil && !n.exhausted() {
 				n.reportDeadEnd(q, end)
 			}
 		})
@@ -68,12 +69,12 @@ func runs(arrivals []spot) func(yield func([]spot) bool) {
 
 // worstDeadEnd looks at each way to leave the queue: by a cause, after so many retries. A managed queue must
 // deliver on each of them, and any other queue on one.
-func (n *network) worstDeadEnd(t *trail, q *node) *deadEnd {
+func (n *network) worstDeadEnd(t, detours *trail, q *node) *deadEnd {
 	var worst *deadEnd
 	delivers := false
 	for _, c := range q.distinctCauses(q.causes) {
 		for arrivals := range runs(q.arrivals) {
-			end := n.deadEnd(t, arrivals, c)
+			end := n.deadEnd(t, detours, arrivals, c)
 			delivers = delivers || end == nil || end.partial
 			switch {
 			case end == nil:
@@ -108,46 +109,39 @@ func (d *deadEnd) rank() int {
 
 func last[T any](list []T) T { return list[len(list)-1] }
 
-func (n *network) deadEnd(t *trail, arrivals []spot, c cause) *deadEnd {
+func (n *network) deadEnd(t, detours *trail, arrivals []spot, c cause) *deadEnd {
 	if len(arrivals) > 1 && n.deliversAll(t, arrivals[0], c) {
 		return nil
 	}
-	var end *deadEnd
 	delivers := false
 	for _, s := range arrivals {
 		// Nothing says that anyone publishes to a queue by name when it has other sources.
 		if s.sentByName() && delivers {
 			break
 		}
-		if n.allBound(s) {
+		// The usual cases: a queue is bound with this very key or pattern, or with a wider one.
+		if s.keys.boundOn == n.nodes[s.at].deadLetterExchange.id || !s.keys.exact && n.reachesQueue(t, wholly, s, c) {
 			delivers = true
 			continue
 		}
-		for _, example := range n.examples(t, s, c) {
+		for example := range n.examples(detours, s, c) {
 			if n.reachesQueue(t, asItIs, example, c) {
 				delivers = true
-			} else if end == nil {
-				end = &deadEnd{path: t.pathTo(last(t.steps)), doubtful: n.doubtful(t)}
-				if example.keys == n.anyKey {
-					end.path[0].keys = n.key(n.realKey(s))
-				} else {
-					example.keys.example = strings.Join(example.keys.words, ".")
-				}
+				continue
 			}
-		}
-		if delivers && end != nil {
-			break
+			end := &deadEnd{path: t.pathTo(last(t.steps)), doubtful: n.doubtful(t)}
+			if example.keys == n.anyKey {
+				end.path[0].keys = n.realKey(s)
+			}
+			end.partial = delivers || slices.ContainsFunc(arrivals, func(s spot) bool {
+				reaches := n.reachesQueue(t, exactly, s, c)
+				end.doubtful = end.doubtful || n.doubtful(t)
+				return reaches
+			})
+			return end
 		}
 	}
-	if end == nil {
-		return nil
-	}
-	end.partial = delivers || slices.ContainsFunc(arrivals, func(s spot) bool {
-		reaches := n.reachesQueue(t, exactly, s, c)
-		end.doubtful = end.doubtful || n.doubtful(t)
-		return reaches
-	})
-	return end
+	return nil
 }
 
 // deliversAll reports whether a queue is reached with no look at the key or the publisher's headers, as on a ladder.
@@ -157,51 +151,41 @@ func (n *network) deliversAll(t *trail, s spot, c cause) bool {
 		!router{network: n, precision: asItIs, wanted: blind}.deliver(t, s, c, func(step) bool { return false })
 }
 
-// allBound spots the usual case at a glance: the dead-letter exchange has a queue for all keys, or for just these.
-func (n *network) allBound(s spot) bool {
-	e := n.nodes[s.at].deadLetterExchange
-	return s.keys.boundOn == e || e.catchesAll
-}
-
-// examples returns the messages of a set that are the likeliest to be lost: those that match the fewest bindings,
+// examples yields the messages of a set that are the likeliest to be lost: those that match the fewest bindings,
 // and those that a binding keeps from an alternate exchange.
-func (n *network) examples(t *trail, s spot, c cause) []spot {
-	examples := n.plainest(make([]spot, 0, 3), s)
-	if n.nodes[s.at].deadLetterExchange.feedsDetour {
-		onlyExchanges := router{network: n, wanted: func(to *node, _ spot) bool { return to.exchange != nil }}
-		onlyExchanges.deliver(t, s, c, nil)
-		for _, passed := range t.steps[1:] {
-			onlyExchanges.route(passed.spot, func(detour spot, _ *topology.Binding) bool {
+func (n *network) examples(t *trail, s spot, c cause) iter.Seq[spot] {
+	return func(yield func(spot) bool) {
+		if !n.plainest(s, yield) || !n.nodes[s.at].deadLetterExchange.feedsDetour {
+			return
+		}
+		toRisks := router{network: n, wanted: func(to *node, _ spot) bool { return to.exchange != nil && !to.lossless }}
+		t.restart()
+		t.begin(s)
+		t.add(step{spot: n.deadLetter(s, c)})
+		for i, going := 1, true; going && i < len(t.steps); i++ {
+			going = toRisks.route(t.steps[i].spot, func(detour spot, _ *topology.Binding) bool {
+				t.add(step{spot: detour, previous: int32(i)})
 				s.keys, s.headers = detour.keys, detour.headers
-				examples = n.plainest(examples, s)
-				return n.spend(costOfState)
+				return n.plainest(s, yield)
 			})
 		}
 	}
-	return examples
 }
 
-// plainest leaves the text of a key to be filled in if it is needed.
-func (n *network) plainest(examples []spot, s spot) []spot {
+// plainest visits the keys of a set that have no word but those that its patterns ask for.
+func (n *network) plainest(s spot, visit func(spot) bool) bool {
 	keys := s.keys
 	if keys.exact || !n.nodes[s.at].keysMatter {
-		return append(examples, s)
+		return visit(s)
 	}
-	if len(keys.patterns) > 1 || len(keys.unmatched) > 0 {
-		s.keys = n.key(keys.example)
-		examples = append(examples, s)
-	}
-	for _, times := range []int{1, 0, 3} {
-		words := n.fill(keys.words, times)
+	visitKey := func(words []word) bool {
 		s.keys = &keySet{exact: true, words: words}
-		if (len(words) != 1 || words[0] != "") && n.intersect(keys, s.keys) != nil {
-			examples = append(examples, s)
-		}
-		if !slices.Contains(keys.words, anyWords) {
-			break
-		}
+		return visit(s)
 	}
-	return examples
+	patterns, unmatched := n.parts(keys)
+	return visitKey(filled(keys.sample())) && n.eachSolution(patterns, unmatched, n.longestKey, func(words []word) bool {
+		return visitKey(slices.Clone(words))
+	})
 }
 
 func (n *network) reachesQueue(t *trail, p precision, from spot, c cause) bool {

@@ -3,8 +3,6 @@ package analysis
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -38,7 +36,7 @@ func isDeathHeader(header string) bool { return headerRank(header) < len(deathHe
 
 func newHeaderTest(arguments topology.Arguments) *headerTest {
 	mode, _ := arguments["x-match"].AsText()
-	test := &headerTest{matchAny: mode == "any" || mode == "any-with-x"}
+	test := &headerTest{matchAny: mode == "any" || mode == "any-with-x", conditions: make([]condition, 0, len(arguments))}
 	for header, value := range arguments {
 		if header == "x-match" || strings.HasPrefix(header, "x-") && !strings.HasSuffix(mode, "-with-x") {
 			continue
@@ -54,6 +52,8 @@ func newHeaderTest(arguments topology.Arguments) *headerTest {
 	return test
 }
 
+func (t *headerTest) passesAll() bool { return !t.matchAny && len(t.conditions) == 0 }
+
 // anchor returns a condition on a value that every matching message meets.
 func (t *headerTest) anchor() (condition, bool) {
 	if len(t.conditions) == 0 || t.matchAny && len(t.conditions) > 1 {
@@ -62,10 +62,25 @@ func (t *headerTest) anchor() (condition, bool) {
 	return t.conditions[0], t.conditions[0].value.Present()
 }
 
+// headers is those that a publisher sets, in order of name. An absent value is one that no binding names.
+type headers []condition
+
+func (h headers) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(h, name, func(c condition, name string) int { return strings.Compare(c.header, name) })
+}
+
+func (h headers) table() topology.Arguments {
+	table := make(topology.Arguments, len(h))
+	for _, c := range h {
+		table[c.header] = c.value
+	}
+	return table
+}
+
 // headerSet is the messages that have some headers, and for which some exchanges found no binding. The nil set
 // is all messages. More headers can only match more, so the message with just these stands for the set.
 type headerSet struct {
-	have      topology.Arguments
+	have      headers
 	unmatched []miss
 }
 
@@ -74,7 +89,7 @@ type miss struct {
 	death        death
 }
 
-func (h *headerSet) parts() (topology.Arguments, []miss) {
+func (h *headerSet) parts() (headers, []miss) {
 	if h == nil {
 		return nil, nil
 	}
@@ -82,10 +97,13 @@ func (h *headerSet) parts() (topology.Arguments, []miss) {
 }
 
 // header returns a header's value. An absent value of a header that is there is one that no binding names.
-func (n *network) header(name string, d death, have topology.Arguments) (value topology.Value, there bool) {
+func (n *network) header(name string, d death, have headers) (value topology.Value, there bool) {
 	switch {
 	case !isDeathHeader(name):
-		value, there = have[name]
+		i, there := have.find(name)
+		if there {
+			value = have[i].value
+		}
 		return value, there
 	case d.queue == none:
 		return value, false
@@ -100,12 +118,12 @@ func (n *network) header(name string, d death, have topology.Arguments) (value t
 	}
 }
 
-func (n *network) meets(c condition, d death, have topology.Arguments) bool {
+func (n *network) meets(c condition, d death, have headers) bool {
 	value, there := n.header(c.header, d, have)
 	return there && (!c.value.Present() || c.value == value)
 }
 
-func (n *network) passes(t *headerTest, d death, have topology.Arguments) bool {
+func (n *network) passes(t *headerTest, d death, have headers) bool {
 	for _, c := range t.conditions {
 		if n.meets(c, d, have) == t.matchAny {
 			return t.matchAny
@@ -131,19 +149,18 @@ func (n *network) waysToPass(t *headerTest, at spot, visit func(*headerSet) bool
 // require returns the spot's messages that meet the conditions, or nil if there are none.
 func (n *network) require(at spot, conditions []condition) *headerSet {
 	have, unmatched := at.headers.parts()
-	var more topology.Arguments
+	more := append(make(headers, 0, 8), have...)
 	for _, c := range conditions {
-		if n.meets(c, at.death, have) {
-			continue
-		}
-		if isDeathHeader(c.header) || have[c.header].Present() {
+		i, there := more.find(c.header)
+		switch {
+		case n.meets(c, at.death, have):
+		case isDeathHeader(c.header) || there && more[i].value.Present():
 			return nil
+		case there:
+			more[i] = c
+		default:
+			more = slices.Insert(more, i, c)
 		}
-		if more == nil {
-			more = topology.Arguments{}
-			maps.Copy(more, have)
-		}
-		more[c.header] = c.value
 	}
 	for _, m := range unmatched {
 		if n.anyRulePasses(n.nodes[m.exchange], m.death, more) {
@@ -166,7 +183,7 @@ func (n *network) unmatchedHeaders(e *node, at spot) (*headerSet, bool) {
 	if slices.Contains(unmatched, m) {
 		return at.headers, true
 	}
-	return n.headerSet(have, withSorted(unmatched, m, func(m miss) int32 { return m.id })), true
+	return n.headerSet(have, withSorted(slices.Clip(unmatched), m, func(m miss) int32 { return m.id })), true
 }
 
 // miss returns one value for all deaths that leave the same bindings open to a message with more headers.
@@ -181,72 +198,31 @@ func (n *network) miss(e *node, d death) miss {
 	m, known := n.misses[string(open)]
 	if !known {
 		m = miss{int32(len(n.misses)), e.id, d}
-		n.misses[string(open)] = m
+		if !n.exhausted() {
+			n.misses[string(open)] = m
+		}
 	}
 	return m
 }
 
-func (n *network) anyRulePasses(e *node, d death, have topology.Arguments) bool {
+func (n *network) anyRulePasses(e *node, d death, have headers) bool {
 	return !n.headerRules(e, d, have, false, func(r *rule) bool { return !n.passes(r.headers, d, have) })
 }
 
-func (n *network) headerSet(have topology.Arguments, unmatched []miss) *headerSet {
-	name := have.String()
-	if len(unmatched) > 0 {
-		name += fmt.Sprint(unmatched)
+func (n *network) headerSet(have headers, unmatched []miss) *headerSet {
+	name := binary.AppendUvarint(make([]byte, 0, 128), uint64(len(unmatched)))
+	for _, m := range unmatched {
+		name = binary.AppendUvarint(name, uint64(m.id))
+	}
+	for _, c := range have {
+		name = append(c.value.Append(append(binary.AppendUvarint(name, uint64(len(c.header))), c.header...)), 0)
 	}
 	n.spend(costOfState)
-	set := n.headerSets[name]
+	set := n.headerSets[string(name)]
 	if set == nil {
-		n.spend(2 * costOfSet)
-		set = &headerSet{have, unmatched}
-		n.headerSets[name] = set
+		n.spend(costOfSet)
+		set = &headerSet{slices.Clone(have), unmatched}
+		n.headerSets[string(name)] = set
 	}
 	return set
-}
-
-// headerIndex holds the rules of an exchange that are anchored on one header, or with no header the rest.
-type headerIndex struct {
-	header  string
-	rules   []*rule
-	byValue map[topology.Value][]*rule
-}
-
-func indexByHeader(rules []*rule) []*headerIndex {
-	var indexes []*headerIndex
-	byHeader := map[string]*headerIndex{}
-	for _, r := range rules {
-		c, anchored := r.headers.anchor()
-		if !anchored {
-			c = condition{}
-		}
-		index := byHeader[c.header]
-		if index == nil {
-			index = &headerIndex{header: c.header, byValue: map[topology.Value][]*rule{}}
-			byHeader[c.header], indexes = index, append(indexes, index)
-		}
-		index.rules = append(index.rules, r)
-		index.byValue[c.value] = append(index.byValue[c.value], r)
-	}
-	return indexes
-}
-
-// headerRules visits the rules of a headers exchange that a message may pass; with open, also by having more headers.
-func (n *network) headerRules(e *node, d death, have topology.Arguments, open bool, visit func(*rule) bool) bool {
-	if len(e.rules) <= fewRules {
-		return n.scan(e.rules, visit)
-	}
-	if e.byHeader == nil {
-		e.byHeader = indexByHeader(e.rules)
-	}
-	for _, index := range e.byHeader {
-		rules := index.rules
-		if value, _ := n.header(index.header, d, have); index.header != "" && (value.Present() || !open || isDeathHeader(index.header)) {
-			rules = index.byValue[value]
-		}
-		if !n.spend(1) || !n.scan(rules, visit) {
-			return false
-		}
-	}
-	return true
 }

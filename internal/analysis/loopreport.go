@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,7 +13,10 @@ type loop struct {
 	endless, special, managed, doubtful bool
 }
 
-func (l *loopSearch) reportLoop(path []step, crossing []*node) {
+// plain reports whether the loop is certain, and made of foreign queues and ordinary keys.
+func (l loop) plain() bool { return !l.special && !l.managed && !l.doubtful }
+
+func (l *loopFinder) reportLoop(path []step) loop {
 	if l.causes != automatic {
 		path = l.fromBusinessQueue(path)
 		l.rejectWhereNeeded(path)
@@ -48,26 +50,16 @@ func (l *loopSearch) reportLoop(path []step, crossing []*node) {
 		name := string(f.Severity) + strings.Join(slices.Compact(route), "\x00")
 		if i, known := l.byRoute[name]; known && l.home.role.Transit {
 			l.findings[i].Queues = append(l.findings[i].Queues, f.Queues...)
-			return
+			return found
 		}
 		l.byRoute[name] = len(l.findings)
 	}
 	f.Message = l.loopMessage(found, &f)
-	// Only a loop of the kind that was searched for can speak for the others.
-	if !found.managed && !found.doubtful && found.endless == (l.causes != automatic) {
-		for _, q := range crossing {
-			if q.reported&(kind|fault) == 0 {
-				q.reported, f.Queues = q.reported|kind, append(f.Queues, q.name)
-			}
-		}
-	}
-	if more := f.Queues[len(f.Path):]; len(more) > 0 {
-		f.Message += fmt.Sprintf(" Loops that cross this one also hold %s.", nameList(more))
-	}
 	l.report(f)
+	return found
 }
 
-func (l *loopSearch) classify(path []step) loop {
+func (l *loopFinder) classify(path []step) loop {
 	var found loop
 	for i, s := range path[:len(path)-1] {
 		x := l.nodes[s.at]
@@ -84,7 +76,7 @@ func (l *loopSearch) classify(path []step) loop {
 }
 
 // fromBusinessQueue turns a loop so that it starts at the first delivery to a business queue, if it has one.
-func (l *loopSearch) fromBusinessQueue(path []step) []step {
+func (l *loopFinder) fromBusinessQueue(path []step) []step {
 	start := slices.IndexFunc(path, func(s step) bool {
 		q := l.nodes[s.at]
 		return q.queue != nil && q.managed && !q.role.Transit && s.cameBy == none
@@ -92,19 +84,12 @@ func (l *loopSearch) fromBusinessQueue(path []step) []step {
 	if start <= 0 || !l.home.managed {
 		return path
 	}
-	turned := slices.Concat(path[start:], path[1:start+1])
-	// The steps that now come last must not widen the keys that the first pass narrowed.
-	for i := range turned {
-		if end := last(path); !end.keys.exact && end.keys != l.anyKey {
-			turned[i].keys = end.keys
-		}
-	}
-	return turned
+	return slices.Concat(path[start:], path[1:start+1])
 }
 
 // rejectWhereNeeded mends a path that passes a queue twice with no rejection between, where the broker would
 // end it: consumers can reject wherever the cause makes no difference to the route.
-func (l *loopSearch) rejectWhereNeeded(path []step) {
+func (l *loopFinder) rejectWhereNeeded(path []step) {
 	var exits []int
 	for i, s := range path[:len(path)-1] {
 		if l.nodes[s.at].queue != nil {

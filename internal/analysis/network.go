@@ -29,30 +29,40 @@ type network struct {
 	defaultExchange             *node
 	// defaultInUse is set when the default exchange is some queue's dead-letter exchange.
 	defaultInUse bool
+	// longestKey is the most words that a binding has.
+	longestKey int
 	// names has an edge wherever some message may pass, whatever its key.
 	names, namesReversed digraph
 
 	// realKeys has a key that really comes, for each arrival at a queue where any key will do.
-	realKeys map[spot]string
-	trails   int32
-	findings []Finding
+	realKeys   map[spot]*keySet
+	solver     solver
+	rules      slab[rule]
+	queueNodes slab[queueNode]
+	findings   []Finding
 }
 
 // node is a queue or an exchange.
 type node struct {
 	*queue
 	*exchange
-	id   int32
-	name string
-	// missing is set on what is referred to and does not exist.
-	missing bool
+	id int32
 	// circuit is shared by the nodes that can reach each other in names, and zero for one that is on no cycle.
 	circuit int32
-	// lastTrail is the latest search that came by, and firstStep where it first did.
-	lastTrail, firstStep int32
-
+	// missing is set on what is referred to and does not exist.
+	missing bool
 	// What lies downstream decides which differences between messages are worth keeping.
 	keysMatter, headersMatter, deathMatters, feedsDeadLetters, feedsDefault, feedsDetour bool
+
+	name string
+	// inbound is left empty for a queue with no dead-letter exchange.
+	inbound []way
+}
+
+// queueNode keeps the two parts of a queue side by side in memory.
+type queueNode struct {
+	node  node
+	queue queue
 }
 
 func (x *node) ours() bool { return x.queue != nil && x.managed || x.exchange != nil && x.plumbing }
@@ -80,31 +90,19 @@ type exchange struct {
 	tested bool
 	// testsOwnHeaders is set when a binding asks for a header that the publisher sets.
 	testsOwnHeaders bool
-	// receivesDeadLetters is set on a dead-letter exchange, and catchesAll if a queue gets all that it does.
-	receivesDeadLetters, catchesAll bool
-	alternate                       *node
-	links                           []link
-	rules                           []*rule
-	longestKey                      int
-	byKey                           keyIndex
-	byHeader                        []*headerIndex
+	// receivesDeadLetters is set on a dead-letter exchange, and lossless where every message is seen to reach a queue.
+	receivesDeadLetters, lossless bool
+	alternate                     *node
+	links                         []link
+	rules                         []*rule
+	longestKey                    int
+	byKey                         keyIndex
+	byHeader                      *headerIndexes
+	// views has one for loops with any cause, and one for those with no rejection.
+	views [2]view
 }
 
 func (e *exchange) keyed() bool { return e.routesAs == topology.Direct || e.routesAs == topology.Topic }
-
-// rule is the bindings of an exchange that match the same messages. On a fanout it has no keys and no headers.
-type rule struct {
-	from    *node
-	keys    *keySet
-	headers *headerTest
-	links   []link
-}
-
-type link struct {
-	to *node
-	// binding is nil on the default exchange.
-	binding *topology.Binding
-}
 
 // builtInExchanges are in every vhost and in no export.
 var builtInExchanges = [...]topology.Exchange{
@@ -121,7 +119,7 @@ func isBuiltInType(exchangeType string) bool {
 
 func newNetwork(t *topology.Topology, options Options) *network {
 	n := &network{
-		budget: budget{reserve: reserveSteps + reservePerObject*(len(t.Queues)+len(t.Bindings))},
+		budget: newBudget(len(t.Queues) + len(t.Bindings)),
 		keySets: newKeySets(unusedWord(func(yield func(string) bool) {
 			for i := range t.Bindings {
 				yield(t.Bindings[i].RoutingKey)
@@ -154,7 +152,9 @@ func (n *network) add(x *node) *node {
 func (n *network) queueNamed(name string) *node {
 	q := n.queueByName[name]
 	if q == nil {
-		q = n.add(&node{name: name, missing: true, queue: &queue{}})
+		both := n.queueNodes.add(queueNode{node: node{name: name, missing: true}})
+		both.node.queue = &both.queue
+		q = n.add(&both.node)
 		n.queueByName[name] = q
 	}
 	return q
@@ -209,116 +209,6 @@ func (n *network) addExchanges(exchanges []topology.Exchange, policies *policies
 	for _, e := range n.exchanges {
 		if e.plumbing && e.alternate != nil && e.alternate.missing && e.alternate.name == layout.Next(e.name) {
 			e.alternate = nil // It exists only during a change.
-		}
-	}
-}
-
-func (n *network) addBindings(bindings []topology.Binding) {
-	for i := range bindings {
-		b := &bindings[i]
-		if b.Source == "" || b.DestinationType == topology.KindExchange && b.Source == b.Destination && n.exchangeNamed(b.Source).plumbing {
-			continue
-		}
-		from, named := n.exchangeNamed(b.Source), n.queueNamed
-		if b.DestinationType == topology.KindExchange {
-			named = n.exchangeNamed
-		}
-		from.links = append(from.links, link{named(b.Destination), b})
-	}
-	if n.defaultInUse {
-		for _, q := range n.queues {
-			n.defaultExchange.links = append(n.defaultExchange.links, link{to: q})
-		}
-	}
-	slices.SortFunc(n.exchanges, func(a, b *node) int { return strings.Compare(a.name, b.name) })
-	for _, e := range n.exchanges {
-		if e.missing && len(e.links) > 0 {
-			e.missing, e.doubt, e.published, e.routesAs = false, undeclared, !e.plumbing, n.guessType(e.links)
-		}
-		n.addRules(e)
-	}
-}
-
-// guessType goes by the bindings. Topic also covers direct, and claims no match that a fanout would not make.
-func (n *network) guessType(links []link) string {
-	switch {
-	case slices.ContainsFunc(links, func(l link) bool { return l.binding.RoutingKey != "" }):
-		return topology.Topic
-	case slices.ContainsFunc(links, func(l link) bool { return len(l.binding.Arguments) > 0 }):
-		return topology.Headers
-	case n.options.Partial:
-		return topology.Topic
-	default:
-		return topology.Fanout
-	}
-}
-
-func (l link) key() string {
-	if l.binding == nil {
-		return l.to.name
-	}
-	return l.binding.RoutingKey
-}
-
-func compareLinks(a, b link) int {
-	if order := strings.Compare(a.key(), b.key()); order != 0 {
-		return order
-	}
-	if order := strings.Compare(a.to.name, b.to.name); order != 0 || a.binding == nil {
-		return order
-	}
-	return cmp.Or(cmp.Compare(a.binding.DestinationType, b.binding.DestinationType),
-		cmp.Compare(a.binding.Arguments.String(), b.binding.Arguments.String()))
-}
-
-func (n *network) addRules(e *node) {
-	slices.SortFunc(e.links, compareLinks)
-	for rest := e.links; len(rest) > 0; {
-		r, size := &rule{from: e}, 1
-		switch e.routesAs {
-		case topology.Fanout:
-			size = len(rest)
-		case topology.Headers:
-			r.headers = newHeaderTest(rest[0].binding.Arguments)
-			n.noteConditions(e, r.headers)
-		default:
-			key := rest[0].key()
-			for size < len(rest) && rest[size].key() == key {
-				size++
-			}
-			if e.routesAs == topology.Topic {
-				r.keys = n.pattern(key)
-			} else {
-				r.keys = n.key(key)
-			}
-			e.longestKey = max(e.longestKey, len(r.keys.words))
-		}
-		r.links, rest = rest[:size], rest[size:]
-		e.rules = append(e.rules, r)
-		for i, l := range r.links {
-			if e.receivesDeadLetters && l.to.queue != nil && !l.to.missing && r.headers == nil {
-				if r.keys == nil || r.keys == n.anyKey {
-					e.catchesAll = true
-				} else {
-					r.keys.boundOn = e
-				}
-			}
-			if l.to.queue != nil && l.to.deadLetterExchange != nil {
-				l.to.inbound = append(l.to.inbound, inlet{r, i})
-			}
-		}
-	}
-}
-
-func (n *network) noteConditions(e *node, test *headerTest) {
-	for _, c := range test.conditions {
-		if !isDeathHeader(c.header) {
-			e.testsOwnHeaders = true
-			continue
-		}
-		e.deathMatters = true
-		if name, ok := c.value.AsText(); ok && c.header == topology.HeaderLastDeathExchange && n.exchangeByName[name] != nil {
-			n.exchangeByName[name].tested = true
 		}
 	}
 }

@@ -20,31 +20,23 @@ const (
 	deliveryLimit
 )
 
+// queue has first what each step of a search reads.
 type queue struct {
-	role    Managed
-	managed bool
-	// unsure is set when a policy that cannot be modelled may change its settings.
-	unsure bool
-
 	deadLetterExchange *node
 	// newKey is the dead-letter routing key, or nil when messages keep theirs.
-	newKey      *keySet
-	atLeastOnce bool
-	ttl         topology.Value
+	newKey  *keySet
+	managed bool
+	// unsure is set when a policy that cannot be modelled may change its settings.
+	unsure                bool
+	atLeastOnce, cutShort bool
+	loopState
 	// causes are those that can fire, the likeliest first.
 	causes []cause
 
-	// inbound and arrivals are kept only for a queue with a dead-letter exchange.
-	inbound  []inlet
+	role Managed
+	ttl  topology.Value
+	// arrivals are kept only for a queue whose dead letters are followed.
 	arrivals []spot
-	cutShort bool
-	loopState
-}
-
-// inlet is one of a rule's links.
-type inlet struct {
-	rule *rule
-	link int
 }
 
 // businessName is the name under which people know the queue's dead letters.
@@ -79,7 +71,7 @@ func (n *network) configure(q *node, declared *topology.Queue, settings topology
 	overflow, _ := settings[topology.KeyOverflow].AsText()
 	strategy, _ := settings[topology.KeyDeadLetterStrategy].AsText()
 	q.ttl = settings[topology.KeyMessageTTL]
-	q.causes = n.causes(q, quorum, settings)
+	q.causes = n.causesOf(q, quorum, settings)
 
 	name, ok := settings[topology.KeyDeadLetterExchange].AsText()
 	if !ok {
@@ -104,7 +96,7 @@ func (n *network) configure(q *node, declared *topology.Queue, settings topology
 	}
 }
 
-func (n *network) causes(q *node, quorum bool, settings topology.Arguments) []cause {
+func (n *network) causesOf(q *node, quorum bool, settings topology.Arguments) []cause {
 	causes := make([]cause, 0, len(topology.Causes))
 	if q.ttl.Present() {
 		causes = append(causes, expired)

@@ -31,6 +31,8 @@ const (
 	roughly
 	// asItIs takes the message to have no headers but those known.
 	asItIs
+	// wholly takes only the bindings that all of the messages match, and no alternate.
+	wholly
 )
 
 // router moves messages through one exchange.
@@ -92,22 +94,40 @@ func (q *node) distinctCauses(causes []cause) []cause {
 	return causes[:min(1, len(causes))]
 }
 
+// maySplit reports whether the messages are at an exchange that may send them different ways.
+func (n *network) maySplit(s spot) bool {
+	e := n.nodes[s.at]
+	return e.exchange != nil && (e.keyed() && !s.keys.exact || e.testsOwnHeaders)
+}
+
 // route visits the spots that messages at an exchange go to next.
-func (r router) route(s spot, visit move) bool {
+func (r router) route(s spot, visit move) bool { return r.routeBy(r.nodes[s.at].keyIndex(), s, visit) }
+
+// routeBy is route with only some rules of a direct or topic exchange.
+func (r router) routeBy(index *keyIndex, s spot, visit move) bool {
 	e := r.nodes[s.at]
 	var finished bool
 	take := func(rule *rule) bool { return r.take(s, rule, rule.links, visit) }
 	switch {
+	case e.keyed() && r.precision == wholly:
+		return r.keyRules(index, s.keys.sample(), including, func(rule *rule) bool { return !rule.includes(s.keys) || take(rule) })
 	case e.keyed():
-		finished = r.keyRules(e, s.keys.words, take)
+		finished = r.keyRules(index, s.keys.words, overlapping, take)
 	case e.routesAs == topology.Headers:
 		have, _ := s.headers.parts()
-		finished = r.headerRules(e, s.death, have, r.precision != asItIs, take)
+		finished = r.headerRules(e, s.death, have, r.addsHeaders(), take)
 	default:
 		finished = r.scan(e.rules, take)
 	}
-	if !finished || e.alternate == nil || r.wanted != nil && !r.wanted(e.alternate, s) {
-		return finished
+	return finished && (e.alternate == nil || r.precision == wholly || r.takeAlternate(s, visit))
+}
+
+func (r router) addsHeaders() bool { return r.precision == exactly || r.precision == roughly }
+
+func (r router) takeAlternate(s spot, visit move) bool {
+	e := r.nodes[s.at]
+	if r.wanted != nil && !r.wanted(e.alternate, s) {
+		return true
 	}
 	rest, some := r.unmatched(e, s)
 	return !r.exhausted() && (!some || visit(rest.movedTo(e.alternate), nil))
@@ -131,9 +151,10 @@ func (r router) unmatched(e *node, s spot) (rest spot, some bool) {
 
 // take visits the spots that messages reach by some links of a rule.
 func (r router) take(s spot, rule *rule, links []link, visit move) bool {
-	if rule.keys != nil && !overlap(s.keys.words, rule.keys.words) {
+	if !overlap(s.keys.words, rule.words) {
 		return true
 	}
+	s.ordinary = s.ordinary || rule.keys != nil && rule.from != r.defaultExchange
 	for r.wanted != nil && len(links) > 0 && !r.wanted(links[0].to, s) {
 		if links = links[1:]; !r.spend(1) {
 			return false
@@ -143,18 +164,15 @@ func (r router) take(s spot, rule *rule, links []link, visit move) bool {
 	switch {
 	case len(links) == 0:
 		return true
-	case rule.keys != nil:
-		if r.precision != roughly {
-			if s.keys = r.intersect(s.keys, rule.keys); s.keys == nil {
-				return !r.exhausted()
-			}
+	case rule.keys != nil && r.precision != roughly && !s.keys.exact:
+		if s.keys = r.intersect(s.keys, rule.keys); s.keys == nil {
+			return !r.exhausted()
 		}
-		s.ordinary = s.ordinary || rule.from != r.defaultExchange
 	case rule.headers != nil && !r.passes(rule.headers, s.death, have):
-		return r.precision == asItIs || r.waysToPass(rule.headers, s, func(headers *headerSet) bool {
+		return !r.addsHeaders() || r.waysToPass(rule.headers, s, func(set *headerSet) bool {
 			passing := s
 			if r.precision == exactly {
-				passing.headers = headers
+				passing.headers = set
 			}
 			return r.follow(passing, links, visit)
 		})
@@ -173,7 +191,8 @@ func (r router) follow(s spot, links []link, visit move) bool {
 
 // deliver routes one dead-lettering through its exchanges, and visits each step that ends in a queue.
 func (r router) deliver(t *trail, from spot, c cause, visit func(step) bool) bool {
-	t.restart(from)
+	t.restart()
+	t.begin(from)
 	t.add(step{spot: r.deadLetter(from, c), cause: c})
 	for i := 1; i < len(t.steps); i++ {
 		if r.nodes[t.steps[i].at].queue != nil {

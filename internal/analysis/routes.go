@@ -45,7 +45,7 @@ type Trigger struct {
 // that its messages can go on to, with only the routes that they can take; or nothing if there is no such queue.
 func Routes(t *topology.Topology, options Options, from string) []QueueRoutes {
 	n := newNetwork(t, options)
-	n.findArrivals()
+	n.findArrivals(func(*node) bool { return true })
 	m := &routeMap{trail: trail{network: n}, byQueue: map[*node]*routeList{}}
 	switch start := n.queueByName[from]; {
 	case from == "":
@@ -145,7 +145,7 @@ func (m *routeMap) routeOf(q *node, path []step) Route {
 		}
 	}
 	if q.newKey != nil {
-		route.Key = q.newKey.example
+		route.Key = m.example(q.newKey)
 	}
 	return route
 }

@@ -4,12 +4,14 @@ import "slices"
 
 // loopState is what the search for loops knows of a queue.
 type loopState struct {
-	// slots has one entry for each exchange that the queue's arrivals came by.
-	slots []slot
 	// autoCircuit is shared by queues that may reach each other with no rejection, and is zero for the others.
 	autoCircuit int32
+	// plainSlot is for the arrivals whose exchange no binding tests for.
+	plainSlot slot
 	// reported holds the kinds of loop that the queue is already shown to be on.
 	reported loopKind
+	// slots has one entry for each other exchange that arrivals came by.
+	slots []slot
 }
 
 type slot struct {
@@ -20,6 +22,9 @@ type slot struct {
 }
 
 func (q *node) slot(cameBy int32) slot {
+	if cameBy == none {
+		return q.plainSlot
+	}
 	if i, found := slices.BinarySearchFunc(q.slots, cameBy, func(s slot, id int32) int { return int(s.cameBy - id) }); found {
 		return q.slots[i]
 	}
@@ -33,8 +38,11 @@ const (
 )
 
 // findCircuits narrows down where loops can be, by looking at one dead-lettering at a time. A retry ladder, or a
-// chain of queues through one exchange, is a cycle of names and ends here.
-func (n *network) findCircuits() {
+// chain of queues through one exchange, is a cycle of names and ends here. It reports whether any place is left.
+func (n *network) findCircuits() bool {
+	if !slices.ContainsFunc(n.queues, func(q *node) bool { return q.circuit != 0 }) {
+		return false
+	}
 	var all, automatic []edge
 	vertices := int32(len(n.nodes))
 	for _, q := range n.queues {
@@ -42,7 +50,11 @@ func (n *network) findCircuits() {
 			continue
 		}
 		for arrivals := range runs(q.arrivals) {
-			q.slots = append(q.slots, slot{cameBy: arrivals[0].cameBy, vertex: vertices})
+			if s := (slot{cameBy: arrivals[0].cameBy, vertex: vertices}); s.cameBy == none {
+				q.plainSlot = s
+			} else {
+				q.slots = append(q.slots, s)
+			}
 			all = append(all, edge{q.id, vertices})
 			vertices++
 		}
@@ -91,10 +103,14 @@ func (n *network) findCircuits() {
 	}
 
 	circuits, autoCircuits := newDigraph(int(vertices), all).circuits(), newDigraph(len(n.nodes), automatic).circuits()
+	left := false
 	for _, q := range n.queues {
-		q.autoCircuit = autoCircuits[q.id]
+		q.autoCircuit, q.plainSlot.circuit = autoCircuits[q.id], circuits[q.plainSlot.vertex]
+		left = left || q.autoCircuit != 0 || q.plainSlot.circuit != 0
 		for i := range q.slots {
 			q.slots[i].circuit = circuits[q.slots[i].vertex]
+			left = left || q.slots[i].circuit != 0
 		}
 	}
+	return left
 }

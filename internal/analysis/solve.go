@@ -3,25 +3,39 @@ package analysis
 import (
 	"encoding/binary"
 	"slices"
-	"strings"
 )
 
 // solver looks for a key that matches all of some patterns and no binding of some exchanges. It needs to try only
 // keys that have the filler wherever no pattern asks for a word, since any other word can only match more bindings.
 type solver struct {
 	*network
-	all       [][]string
+	all       [][]word
 	unmatched []*node
+	visit     func([]word) bool
 	// longestRun is the most fillers in a row that can make a difference where every pattern is at a #.
 	longestRun int
-	words      []string
+	words      []word
+	// places is a stack that holds, for each word so far, how far into each pattern it leads.
+	places []int
 	// stuck holds the positions from which the patterns cannot agree on any ending.
 	stuck   map[string]bool
 	endings int
 }
 
-func (n *network) solve(patterns []*keySet, unmatched []*node) (string, bool) {
-	s := solver{network: n, unmatched: unmatched, longestRun: 1, words: make([]string, 0, 16)}
+// solve returns the words of such a key. They are good until the next call.
+func (n *network) solve(patterns []*keySet, unmatched []*node) (key []word, found bool) {
+	n.eachSolution(patterns, unmatched, 0, func(words []word) bool {
+		key, found = words, true
+		return false
+	})
+	return key, found
+}
+
+// eachSolution visits such keys in every length that patterns of up to so many words can tell apart. It reports
+// whether visit let it go on. The visit must not solve anything itself.
+func (n *network) eachSolution(patterns []*keySet, unmatched []*node, longestKey int, visit func([]word) bool) bool {
+	s := &n.solver
+	*s = solver{network: n, unmatched: unmatched, visit: visit, all: s.all[:0], words: s.words[:0], places: s.places[:0]}
 	for _, pattern := range patterns {
 		s.all = append(s.all, pattern.words)
 	}
@@ -29,16 +43,15 @@ func (n *network) solve(patterns []*keySet, unmatched []*node) (string, bool) {
 		s.all = append(s.all, n.anyKey.words)
 	}
 	for _, e := range unmatched {
-		s.longestRun = max(s.longestRun, e.longestKey+1)
+		longestKey = max(longestKey, e.longestKey)
 	}
-	if s.choose(make([]int, len(s.all)), 0, 0) {
-		return strings.Join(s.words, "."), true
-	}
+	s.longestRun, s.places = longestKey+1, append(s.places, make([]int, len(s.all))...)
 	// The empty key comes last, as it makes a poor example.
-	return "", len(patterns) == 0 && !n.matchedByAny(unmatched, nil)
+	return !s.choose(s.places, 0, 0) && (len(patterns) > 0 || n.matchedByAny(unmatched, nil) || visit(nil))
 }
 
-// choose decides, for each pattern from the ith on that is at a #, whether the # ends here.
+// choose decides, for each pattern from the ith on that is at a #, whether the # ends here. It reports whether a
+// visit has ended the search.
 func (s *solver) choose(at []int, i, run int) bool {
 	if !s.spend(1) {
 		return false
@@ -59,7 +72,8 @@ func (s *solver) choose(at []int, i, run int) bool {
 
 // extend ends the key, or adds the word that the patterns ask for.
 func (s *solver) extend(at []int, run int) bool {
-	word, asked, ended, next := s.filler, false, 0, slices.Clone(at)
+	s.places = append(s.places[:(len(s.words)+1)*len(at)], at...)
+	chosen, ended, next := filler, 0, s.places[len(s.places)-len(at):]
 	for i, pattern := range s.all {
 		if at[i] == len(pattern) {
 			ended++
@@ -69,10 +83,10 @@ func (s *solver) extend(at []int, run int) bool {
 		case want == anyWords:
 			continue
 		case want == oneWord:
-		case asked && want != word:
+		case chosen != filler && want != chosen:
 			return false
 		default:
-			word, asked = want, true
+			chosen = want
 		}
 		next[i]++
 	}
@@ -93,7 +107,7 @@ func (s *solver) extend(at []int, run int) bool {
 		return false
 	}
 	endings := s.endings
-	s.words = append(s.words, word)
+	s.words = append(s.words, chosen)
 	if s.choose(next, 0, run) {
 		return true
 	}
@@ -109,9 +123,5 @@ func (s *solver) extend(at []int, run int) bool {
 
 func (s *solver) accept() bool {
 	s.endings++
-	// No key consists of one empty word.
-	if len(s.words) == 0 || len(s.words) == 1 && s.words[0] == "" {
-		return false
-	}
-	return !s.matchedByAny(s.unmatched, s.words)
+	return len(s.words) > 0 && isKey(s.words) && !s.matchedByAny(s.unmatched, s.words) && !s.visit(s.words)
 }

@@ -25,16 +25,39 @@ func (n *network) survey() {
 	n.spread(func(x *node) *bool { return &x.keysMatter }, keepsKey, func(x *node) bool { return isExchange(x) && x.keyed() })
 	n.spread(func(x *node) *bool { return &x.feedsDefault }, keepsKey, func(x *node) bool { return x == n.defaultExchange })
 	n.spread(func(x *node) *bool { return &x.headersMatter }, always, func(x *node) bool { return isExchange(x) && x.testsOwnHeaders })
+	n.findLossless()
 	n.spread(func(x *node) *bool { return &x.feedsDetour }, isExchange, (*node).hasDetour)
-	n.spread(func(x *node) *bool { return &x.feedsDeadLetters }, isExchange, func(x *node) bool {
-		return x.deathMatters || x.queue != nil && x.deadLetterExchange != nil
-	})
+}
+
+// findLossless marks the exchanges that have a safe way for all messages, or one for each rule and for the rest.
+// It may miss some that are bound in a circle.
+func (n *network) findLossless() {
+	judged := make([]bool, len(n.nodes))
+	var safe func(x *node) bool
+	delivers := func(r *rule) bool { return slices.ContainsFunc(r.links, func(l link) bool { return safe(l.to) }) }
+	takesAll := func(r *rule) bool {
+		return (r.keys == nil || r.keys == n.anyKey) && (r.headers == nil || r.headers.passesAll()) && delivers(r)
+	}
+	safe = func(x *node) bool {
+		if x.queue != nil {
+			return !x.missing
+		}
+		if !judged[x.id] {
+			judged[x.id] = true
+			x.lossless = slices.ContainsFunc(x.rules, takesAll) ||
+				x.alternate != nil && safe(x.alternate) && !slices.ContainsFunc(x.rules, func(r *rule) bool { return !delivers(r) })
+		}
+		return x.lossless
+	}
+	for _, e := range n.exchanges {
+		safe(e)
+	}
 }
 
 // hasDetour reports whether a binding to another exchange can keep a message from the alternate exchange.
 func (x *node) hasDetour() bool {
-	return x.exchange != nil && x.alternate != nil && !x.plumbing &&
-		slices.ContainsFunc(x.links, func(l link) bool { return l.to.exchange != nil })
+	return x.exchange != nil && x.alternate != nil && !x.plumbing && !x.lossless &&
+		slices.ContainsFunc(x.links, func(l link) bool { return l.to.exchange != nil && !l.to.lossless })
 }
 
 func (n *network) nameEdges() []edge {

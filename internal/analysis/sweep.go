@@ -6,65 +6,86 @@ import (
 	"dlxoperator.dev/dlx-operator/internal/topology"
 )
 
-// A sweep is worth a try after a search of this many steps, once searches have cost more than the last sweep did.
 const (
-	longSearch = 500
-	firstSweep = 50_000
+	// longSearch is the cost from which a search counts as one in a tangle.
+	longSearch = 300
+	// manySteps is what long searches may cost before a pass over all queues is tried. That keeps such passes out of
+	// a small vhost, where each loop gets a finding of its own.
+	manySteps = 50_000
 )
 
-// sweep returns the foreign queues that are on loops which cross the one just found. In a large tangle that
-// spares each of them a search of its own. It follows only the first message to reach each queue, so every cycle
-// that it finds is a real one, and those that it misses are left to the searches.
-func (l *loopSearch) sweep(path []step) []*node {
-	var (
-		spots   []spot
-		edges   []edge
-		vertex  = map[spot]int32{}
-		entered = make([]int32, len(l.nodes))
-	)
-	connect := func(from int32, s spot) {
-		s = l.settle(s)
-		x, to := l.nodes[s.at], entered[s.at]-1
-		if x.queue != nil && (x.managed || x.unsure || to >= 0 && spots[to] != s) || x.exchange != nil && x.doubt == plugin {
-			return
-		}
-		if x.exchange != nil {
-			to = vertex[s] - 1
-		}
-		if to < 0 {
-			to, spots = int32(len(spots)), append(spots, s)
-			if entered[s.at] = to + 1; x.exchange != nil {
-				vertex[s] = to + 1
-			}
-			l.spend(costOfState)
-		}
-		if from >= 0 {
-			edges = append(edges, edge{from, to})
-		}
+// sweepAccount decides between sweeps and searches by what each has cost.
+type sweepAccount struct {
+	// searches and searched are the number and cost of the long searches since the last sweep.
+	searches, searched int
+	// swept is the cost of the last sweep, and listed the queues that it added.
+	swept, listed int
+}
+
+// due counts a search. It reports whether the last sweep was the better buy, or the searches have cost as much by now.
+func (a *sweepAccount) due(cost int) bool {
+	if cost < longSearch {
+		return false
 	}
-	for _, s := range slices.Backward(path) {
-		connect(-1, s.spot)
+	a.searches, a.searched = a.searches+1, a.searched+cost
+	return a.searched > max(a.swept, manySteps) || a.listed*a.searched > a.swept*a.searches
+}
+
+// sweep lists the foreign queues that are on loops which cross the one just found, and makes a tangle of them. It
+// follows only the first message to reach each queue, so every cycle that it finds is a real one, and those that it
+// misses are left to the searches.
+func (l *loopFinder) sweep(loop []spot, finding int) {
+	var crossing []spot
+	l.within(0, l.reserve/2, func() {
+		before := l.left
+		crossing = l.wide.crossing(loop)
+		l.sweeps = sweepAccount{swept: before - l.left}
+	})
+	l.sweeps.listed = l.list(crossing, finding)
+	// The steps that those queues had of their own pay for it.
+	l.reserve += min(l.sweeps.swept, l.sweeps.listed*stepsPerQuestion)
+	t := &tangle{finding: finding}
+	if i := slices.IndexFunc(crossing, func(s spot) bool { return s.cameBy == none && l.facts[s.at].tangle != nil }); i >= 0 {
+		t = l.facts[crossing[i].at].tangle
 	}
-	for i := int32(0); int(i) < len(spots) && !l.exhausted(); i++ {
-		s := spots[i]
-		if l.nodes[s.at].exchange != nil {
-			l.router.route(s, func(to spot, _ *topology.Binding) bool {
-				connect(i, to)
-				return true
-			})
-			continue
-		}
-		l.departures(s, func(sent spot, _ cause) bool {
-			connect(i, sent)
+	l.entangle(crossing, t)
+}
+
+// crossing returns the spots in queues that one message can go round between, together with those of the loop.
+func (s *loopSearch) crossing(loop []spot) []spot {
+	t, edges := &s.ahead, []edge(nil)
+	t.restart()
+	t.begin(spot{})
+	connect := func(from int32, to spot) bool {
+		x := s.nodes[to.at]
+		if x.queue != nil && (x.managed || x.unsure) || x.exchange != nil && x.doubt == plugin {
 			return true
-		})
+		}
+		to = s.settle(to)
+		vertex, visited := t.find(to)
+		if vertex == noStep && (x.exchange != nil || !visited) {
+			vertex = t.push(step{spot: to})
+		}
+		if vertex != noStep {
+			edges = extend(edges, edge{from, vertex})
+		}
+		return true
+	}
+	for _, start := range slices.Backward(loop) {
+		if !start.keys.exact && s.nodes[start.at].keysMatter {
+			start.keys = s.key(s.example(loop[0].keys))
+		}
+		connect(0, start)
+	}
+	for i := int32(1); int(i) < len(t.steps) && !s.exhausted(); i++ {
+		s.goOn(t.steps[i].spot, func(to spot, _ *topology.Binding, _ cause) bool { return connect(i, to) })
 	}
 
-	var crossing []*node
-	circuits := newDigraph(len(spots), edges).circuits()
-	for i, s := range spots {
-		if q := l.nodes[s.at]; q.queue != nil && circuits[i] != 0 && circuits[i] == circuits[0] {
-			crossing = append(crossing, q)
+	var crossing []spot
+	circuits := newDigraph(len(t.steps), edges).circuits()
+	for i, at := range t.steps {
+		if circuits[i] != 0 && circuits[i] == circuits[1] && s.nodes[at.at].queue != nil {
+			crossing = append(crossing, at.spot)
 		}
 	}
 	return crossing

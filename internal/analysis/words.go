@@ -118,11 +118,11 @@ func (l leg) way() string {
 	return text + " with key " + quoted(l.key)
 }
 
-func headersText(headers topology.Arguments) string {
-	if len(headers) == 0 {
+func headersText(table topology.Arguments) string {
+	if len(table) == 0 {
 		return ""
 	}
-	text := strconv.Quote(clip(headers.String()))
+	text := strconv.Quote(clip(table.String()))
 	return " It takes the headers " + strings.ReplaceAll(text[1:len(text)-1], `\"`, `"`) + "."
 }
 
@@ -244,7 +244,7 @@ func (n *network) deadEndCause(end *deadEnd, key string) (problem, cure string) 
 		return fmt.Sprintf("but %s has no bindings", Shown(x.name)), "Bind a queue to " + Shown(x.name)
 	case x.routesAs == topology.Headers:
 		return "where no binding to a queue matches the headers", fmt.Sprintf("Bind a queue to %s with no conditions", Shown(x.name))
-	case x.routesAs == topology.Direct && slices.ContainsFunc(x.rules[:min(len(x.rules), 100)], func(r *rule) bool { return r.keys.example == "#" }):
+	case x.routesAs == topology.Direct && slices.ContainsFunc(x.rules[:min(len(x.rules), 100)], func(r *rule) bool { return n.example(r.keys) == "#" }):
 		return "where no binding to a queue has that key (a direct exchange takes # literally)",
 			fmt.Sprintf("Bind a queue to %s with that key", Shown(x.name))
 	default:

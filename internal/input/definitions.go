@@ -79,6 +79,9 @@ func (d *definitions) readSection(name string) bool {
 		})
 	case "bindings":
 		return readList(d, name, func(b bindingItem, at Position) {
+			if d.bindings == nil { // They are most of an export, and append would copy them five times over.
+				d.bindings = make([]bindingItem, 0, bytes.Count(d.json, []byte(`"destination"`)))
+			}
 			d.bindings = append(d.bindings, b)
 			d.need(at, "a binding", "destination", b.Destination)
 			if b.Source == nil {

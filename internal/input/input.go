@@ -3,6 +3,7 @@
 package input
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -195,16 +196,20 @@ func (r *reader) readFile(path string, named bool) {
 }
 
 func (r *reader) readStream(name string, stream io.Reader, named bool) {
-	data, err := io.ReadAll(io.LimitReader(stream, MaxFileSize+1))
-	if err == nil && len(data) > MaxFileSize {
-		err = fmt.Errorf("larger than the limit of %d MiB: export one vhost at a time", MaxFileSize>>20)
+	var text bytes.Buffer
+	if file, ok := stream.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			text.Grow(int(min(info.Size(), MaxFileSize)) + bytes.MinRead)
+		}
 	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	limited := &io.LimitedReader{R: stream, N: MaxFileSize + 1}
+	_, err := text.ReadFrom(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	if limited.N == 0 {
+		err = fmt.Errorf("larger than the limit of %d MiB: export one vhost at a time", MaxFileSize>>20)
 	}
 	if err != nil {
 		r.cannotRead(name, err)
 		return
 	}
-	r.readText(name, data, named)
+	r.readText(name, text.Bytes(), named)
 }

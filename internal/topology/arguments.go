@@ -51,16 +51,19 @@ func (v Value) AsText() (string, bool) {
 func (v Value) AsInt() (int64, bool) { return v.number, v.kind == integer }
 
 // String returns the value for a message: strings quoted, and "none" for an absent one.
-func (v Value) String() string {
+func (v Value) String() string { return string(v.Append(make([]byte, 0, 64))) }
+
+// Append appends what String returns.
+func (v Value) Append(out []byte) []byte {
 	switch v.kind {
 	case absent:
-		return "none"
+		return append(out, "none"...)
 	case text:
-		return strconv.Quote(v.text)
+		return strconv.AppendQuote(out, v.text)
 	case integer:
-		return strconv.FormatInt(v.number, 10)
+		return strconv.AppendInt(out, v.number, 10)
 	default:
-		return v.text
+		return append(out, v.text...)
 	}
 }
 
@@ -111,20 +114,23 @@ func (a Arguments) String() string {
 	if len(a) == 0 {
 		return ""
 	}
-	var out strings.Builder
-	for i, key := range slices.Sorted(maps.Keys(a)) {
+	keys, out := make([]string, 0, 8), make([]byte, 0, 256)
+	for key := range a {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for i, key := range keys {
 		if i > 0 {
-			out.WriteString(", ")
+			out = append(out, ", "...)
 		}
 		if strings.ContainsAny(key, `=,"`) {
-			out.WriteString(strconv.Quote(key))
+			out = strconv.AppendQuote(out, key)
 		} else {
-			out.WriteString(key)
+			out = append(out, key...)
 		}
-		out.WriteByte('=')
-		out.WriteString(a[key].String())
+		out = a[key].Append(append(out, '='))
 	}
-	return out.String()
+	return string(out)
 }
 
 // MarshalJSON writes nil as an empty table, since the broker refuses null.

@@ -264,7 +264,7 @@ func compare(t *topology.Topology, findings []analysis.Finding, o *observation, 
 	})
 	for _, cycle := range o.dropped {
 		for _, queue := range cycle {
-			if onCycle[queue] == "" && queue == cycle[0] || onCycle[cycle[0]] != analysis.Error && !special {
+			if onCycle[queue] == "" || onCycle[queue] != analysis.Error && !special {
 				fail("a message was dropped on the cycle %v, and %s has the finding %q", cycle, queue, onCycle[queue])
 			}
 		}

@@ -123,36 +123,3 @@ func TestATerminalIsSentNoControlCharacters(t *testing.T) {
 		}
 	}
 }
-
-// BenchmarkCheck reads an export in which every queue is on a retry loop, and all patterns overlap.
-func BenchmarkCheck(b *testing.B) {
-	for _, queues := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint(queues), func(b *testing.B) {
-			export := topology.Topology{Exchanges: []topology.Exchange{{Name: "events", Type: "topic"}, {Name: "retry", Type: "topic"}}}
-			for i := range queues {
-				word, from, to := fmt.Sprint("q", i/2), "events", "retry"
-				q := topology.Queue{Name: word, Arguments: topology.Arguments{}}
-				if i%2 == 1 {
-					q.Name, from, to, q.Arguments["x-message-ttl"] = word+".wait", to, from, topology.Int(5000)
-				}
-				q.Arguments["x-dead-letter-exchange"] = topology.Text(to)
-				export.Queues = append(export.Queues, q)
-				for _, pattern := range []string{"W.#", "*.W.*", "#.W", "#.W.#.done", "eu.*.W.#"} {
-					export.Bindings = append(export.Bindings, topology.Binding{
-						Source: from, Destination: q.Name, DestinationType: topology.KindQueue, RoutingKey: strings.Replace(pattern, "W", word, 1),
-					})
-				}
-			}
-			text, err := json.Marshal(export)
-			if err != nil {
-				b.Fatal(err)
-			}
-			b.ReportAllocs()
-			for b.Loop() {
-				if code := execute(bytes.NewReader(text), io.Discard, "check", "-"); code != 0 {
-					b.Fatalf("exits %d", code)
-				}
-			}
-		})
-	}
-}

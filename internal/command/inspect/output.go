@@ -57,7 +57,7 @@ func writeText(w io.Writer, in *input.Input, list []finding) error {
 }
 
 func writeJSON(w io.Writer, _ *input.Input, list []finding) error {
-	return command.WriteJSON(w, map[string][]finding{"findings": list})
+	return command.WriteJSONWith(w, map[string][]finding{"findings": {}}, list)
 }
 
 // The part of SARIF 2.1.0 that code scanning needs.
@@ -100,7 +100,7 @@ type (
 )
 
 func writeSARIF(w io.Writer, _ *input.Input, list []finding) error {
-	run := sarifRun{Results: make([]sarifResult, len(list))}
+	run, results := sarifRun{Results: []sarifResult{}}, make([]sarifResult, len(list))
 	driver := &run.Tool.Driver
 	driver.Name, driver.Rules = "dlx-operator", []sarifRule{}
 	// Brackets make a link in a SARIF message.
@@ -109,7 +109,7 @@ func writeSARIF(w io.Writer, _ *input.Input, list []finding) error {
 		if rule := (sarifRule{f.Code}); !slices.Contains(driver.Rules, rule) {
 			driver.Rules = append(driver.Rules, rule)
 		}
-		result := &run.Results[i]
+		result := &results[i]
 		result.RuleID, result.Level, result.Message.Text = f.Code, f.Severity, plain.Replace(f.Message)
 		if f.File != "" {
 			uri := url.URL{Path: filepath.ToSlash(f.File)}
@@ -121,5 +121,5 @@ func writeSARIF(w io.Writer, _ *input.Input, list []finding) error {
 			place.Artifact.URI, place.Region.StartLine = uri.String(), max(f.Line, 1)
 		}
 	}
-	return command.WriteJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return command.WriteJSONWith(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}}, results)
 }
