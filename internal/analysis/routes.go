@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"dlxoperator.dev/dlx-operator/internal/topology"
 )
@@ -23,7 +22,7 @@ type QueueRoutes struct {
 	Incomplete bool
 }
 
-// Route is one way from a queue to the next.
+// Route is one way from a queue to the next. Routes may share their lists.
 type Route struct {
 	To       string
 	Triggers []Trigger
@@ -31,6 +30,10 @@ type Route struct {
 	Exchanges []string
 	// Key is the dead-letter routing key, or else the key or pattern of the last binding that asks for one.
 	Key string
+}
+
+func (r *Route) same(other Route) bool {
+	return r.To == other.To && r.Key == other.Key && slices.Equal(r.Exchanges, other.Exchanges)
 }
 
 // Trigger is a cause that sends a message down a route.
@@ -57,13 +60,17 @@ func Routes(t *topology.Topology, options Options, from string) []QueueRoutes {
 				}
 			})
 			list.Incomplete = list.Incomplete || q.cutShort
+			m.finish(list)
 		}
 	case start != nil && !start.missing:
 		m.spreadFrom(start)
+		for _, list := range m.lists {
+			m.finish(list)
+		}
 	}
 	routes := make([]QueueRoutes, len(m.lists))
 	for i, list := range m.lists {
-		routes[i] = m.finish(list)
+		routes[i] = list.QueueRoutes
 	}
 	return routes
 }
@@ -77,16 +84,15 @@ type routeMap struct {
 type routeList struct {
 	QueueRoutes
 	queue *node
-	index map[[3]string]int
 	// takers holds, for each route, the causes and arrivals that take it.
-	takers []map[death]bool
+	takers [][]death
 	cameBy map[int32]bool
 }
 
 func (m *routeMap) listOf(q *node) *routeList {
 	list := m.byQueue[q]
 	if list == nil {
-		list = &routeList{queue: q, index: map[[3]string]int{}, cameBy: map[int32]bool{}}
+		list = &routeList{queue: q, cameBy: map[int32]bool{}}
 		list.Queue, list.DeadLetters = q.name, q.deadLetterExchange != nil
 		if q.ttl.Present() {
 			list.TTL = ttlText(q.ttl)
@@ -119,15 +125,19 @@ func (m *routeMap) follow(s spot, arrive func(spot)) {
 	for _, c := range q.distinctCauses(q.causes) {
 		list.Incomplete = list.Incomplete || !router{network: m.network}.deliver(&m.trail, s, c, func(end step) bool {
 			route := m.routeOf(q, m.pathTo(end))
-			name := [3]string{route.To, route.Key, strings.Join(route.Exchanges, "\x00")}
-			i, known := list.index[name]
-			if !known {
+			i := slices.IndexFunc(list.Routes, route.same)
+			if i < 0 {
 				if i = len(list.Routes); i == MaxRoutes {
 					return false
 				}
-				list.index[name], list.Routes, list.takers = i, append(list.Routes, route), append(list.takers, map[death]bool{})
+				if i > 0 && slices.Equal(route.Exchanges, list.Routes[i-1].Exchanges) {
+					route.Exchanges = list.Routes[i-1].Exchanges
+				}
+				list.Routes, list.takers = append(list.Routes, route), append(list.takers, nil)
 			}
-			list.takers[i][death{cameBy: s.cameBy, cause: c}] = true
+			if taker := (death{cameBy: s.cameBy, cause: c}); !slices.Contains(list.takers[i], taker) {
+				list.takers[i] = append(list.takers[i], taker)
+			}
 			arrive(m.settle(end.spot))
 			return true
 		})
@@ -150,9 +160,14 @@ func (m *routeMap) routeOf(q *node, path []step) Route {
 	return route
 }
 
-func (m *routeMap) finish(list *routeList) QueueRoutes {
+// finish words the triggers, and frees what was kept to find them.
+func (m *routeMap) finish(list *routeList) {
 	q := list.queue
 	for i := range list.Routes {
+		if i > 0 && slices.Equal(list.takers[i], list.takers[i-1]) {
+			list.Routes[i].Triggers = list.Routes[i-1].Triggers
+			continue
+		}
 		var triggers []Trigger
 		for _, c := range slices.Sorted(slices.Values(q.causes)) {
 			searched := c
@@ -160,7 +175,7 @@ func (m *routeMap) finish(list *routeList) QueueRoutes {
 				searched = q.causes[0]
 			}
 			var counted []Trigger
-			for taker := range list.takers[i] {
+			for _, taker := range list.takers[i] {
 				if taker.cause == searched {
 					counted = append(counted, Trigger{topology.Causes[c], m.retriesBefore(q, taker.cameBy), true})
 				}
@@ -177,5 +192,5 @@ func (m *routeMap) finish(list *routeList) QueueRoutes {
 		x, y := a.Triggers[0], b.Triggers[0]
 		return cmp.Or(slices.Index(topology.Causes[:], x.Cause)-slices.Index(topology.Causes[:], y.Cause), x.Retries-y.Retries, cmp.Compare(a.To, b.To))
 	})
-	return list.QueueRoutes
+	list.takers, list.cameBy = nil, nil
 }

@@ -2,6 +2,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,7 @@ type Fault struct {
 // no such queue.
 func Build(t *topology.Topology, options analysis.Options, queue string) *Graph {
 	b := builder{Graph: &Graph{Vhost: t.Vhost}, routes: analysis.Routes(t, options, queue), index: map[string]int{}}
+	edges := 0
 	for _, q := range b.routes {
 		node := Node{Kind: Queue, Name: q.Queue}
 		if options.Managed[q.Queue].Transit {
@@ -75,15 +77,17 @@ func Build(t *topology.Topology, options analysis.Options, queue string) *Graph 
 		if !q.DeadLetters && q.TTL != "" {
 			node.Note = "drops after " + q.TTL
 		}
-		b.index[q.Queue] = b.add(node)
+		b.index[q.Queue], edges = b.add(node), edges+len(q.Routes)+2
 	}
-	b.leaving = make([][]int, len(b.routes))
+	b.Edges = make([]Edge, 0, edges)
 	for from, q := range b.routes {
-		for _, route := range q.Routes {
-			b.leaving[from] = append(b.leaving[from], len(b.Edges))
-			b.Edges = append(b.Edges, Edge{
-				From: from, To: b.index[route.To], Causes: causes(route.Triggers, q.TTL), Exchanges: route.Exchanges, Key: route.Key,
-			})
+		b.firstEdge = append(b.firstEdge, len(b.Edges))
+		var worded []string
+		for i, route := range q.Routes {
+			if i == 0 || !slices.Equal(route.Triggers, q.Routes[i-1].Triggers) {
+				worded = causes(route.Triggers, q.TTL)
+			}
+			b.Edges = append(b.Edges, Edge{From: from, To: b.index[route.To], Causes: worded, Exchanges: route.Exchanges, Key: route.Key})
 		}
 		if q.Incomplete {
 			b.Edges = append(b.Edges, Edge{From: from, To: b.add(Node{Kind: More})})
@@ -99,10 +103,10 @@ func Build(t *topology.Topology, options analysis.Options, queue string) *Graph 
 
 type builder struct {
 	*Graph
-	// routes, leaving and the start of Nodes are in the same order, which index gives by name.
-	routes  []analysis.QueueRoutes
-	leaving [][]int
-	index   map[string]int
+	// routes, firstEdge and the start of Nodes are in the same order, which index gives by name.
+	routes    []analysis.QueueRoutes
+	firstEdge []int
+	index     map[string]int
 }
 
 func (b *builder) add(node Node) int {
@@ -131,14 +135,17 @@ func (b *builder) mark(finding analysis.Finding) {
 	fault := &Fault{finding.Code, finding.Severity, finding.Message}
 	switch finding.Code {
 	case analysis.DeadLetterUnroutable:
-		b.addDeadEnd(finding.Path[0], finding.Causes, fault)
+		if _, drawn := b.index[finding.Path[0].From]; drawn {
+			b.addHop(finding.Path[0], b.add(Node{Kind: DeadEnd}), finding.Causes, fault)
+		}
 	case analysis.DeadLetterCycle:
 		onPath := map[string]bool{}
 		for _, hop := range finding.Path {
-			if _, drawn := b.index[hop.From]; !drawn {
-				return
-			}
-			onPath[hop.From] = true
+			_, onPath[hop.From] = b.index[hop.From]
+		}
+		if slices.ContainsFunc(finding.Path, func(hop analysis.Hop) bool { return !onPath[hop.From] }) {
+			b.markQueues(b.cutOff(finding.Queues), fault)
+			return
 		}
 		for _, hop := range finding.Path {
 			b.markHop(hop, fault)
@@ -152,6 +159,14 @@ func (b *builder) mark(finding analysis.Finding) {
 	}
 }
 
+// cutOff returns the queues that have routes which are not drawn. A loop that leaves the picture may take those.
+func (b *builder) cutOff(queues []string) []string {
+	return slices.DeleteFunc(slices.Clone(queues), func(name string) bool {
+		i, drawn := b.index[name]
+		return !drawn || !b.routes[i].Incomplete
+	})
+}
+
 func (b *builder) markQueues(queues []string, fault *Fault) {
 	for _, name := range queues {
 		if i, drawn := b.index[name]; drawn {
@@ -161,29 +176,30 @@ func (b *builder) markQueues(queues []string, fault *Fault) {
 }
 
 func (b *builder) markHop(hop analysis.Hop, fault *Fault) {
-	from := b.index[hop.From]
+	from, listed := b.index[hop.From], false
 	for i, route := range b.routes[from].Routes {
-		takes := slices.ContainsFunc(route.Triggers, func(t analysis.Trigger) bool { return t.Cause == hop.Cause })
-		if edge := &b.Edges[b.leaving[from][i]]; takes && route.To == hop.To && edge.Fault == nil {
-			edge.Fault = fault
+		if route.To == hop.To && slices.ContainsFunc(route.Triggers, func(t analysis.Trigger) bool { return t.Cause == hop.Cause }) {
+			edge := &b.Edges[b.firstEdge[from]+i]
+			listed, edge.Fault = true, cmp.Or(edge.Fault, fault)
 		}
+	}
+	// A fault is drawn even if its route is among those left out.
+	if !listed && b.routes[from].Incomplete {
+		b.addHop(hop, b.index[hop.To], []topology.Cause{hop.Cause}, fault)
 	}
 }
 
-func (b *builder) addDeadEnd(hop analysis.Hop, lost []topology.Cause, fault *Fault) {
-	from, drawn := b.index[hop.From]
-	if !drawn {
-		return
-	}
-	triggers := make([]analysis.Trigger, len(lost))
-	for i, cause := range lost {
+func (b *builder) addHop(hop analysis.Hop, to int, fired []topology.Cause, fault *Fault) {
+	triggers := make([]analysis.Trigger, len(fired))
+	for i, cause := range fired {
 		triggers[i].Cause = cause
 	}
 	own := func(name string) bool {
 		return layout.IsShared(name) || layout.IsShared(hop.Exchanges[0]) && strings.HasPrefix(name, hop.From+".")
 	}
+	from := b.index[hop.From]
 	b.Edges = append(b.Edges, Edge{
-		From: from, To: b.add(Node{Kind: DeadEnd}), Causes: causes(triggers, b.routes[from].TTL),
+		From: from, To: to, Causes: causes(triggers, b.routes[from].TTL),
 		Exchanges: slices.DeleteFunc(slices.Clone(hop.Exchanges), own), Key: hop.RoutingKey, Fault: fault,
 	})
 }

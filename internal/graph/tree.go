@@ -19,7 +19,7 @@ func WriteTree(w io.Writer, graphs []*Graph) error {
 			fmt.Fprintln(out)
 		}
 		fmt.Fprintf(out, "vhost %s\n", analysis.Shown(g.Vhost))
-		t := tree{Graph: g, out: out, leaving: make([][]Edge, len(g.Nodes)), state: make([]drawState, len(g.Nodes))}
+		t := tree{Graph: g, out: out, leaving: make([][]*Edge, len(g.Nodes)), state: make([]drawState, len(g.Nodes))}
 		t.draw()
 	}
 	return out.Flush()
@@ -36,14 +36,15 @@ const (
 type tree struct {
 	*Graph
 	out       io.Writer
-	leaving   [][]Edge
+	leaving   [][]*Edge
 	state     []drawState
 	postponed []int
 }
 
 func (t *tree) draw() {
 	isTarget := make([]bool, len(t.Nodes))
-	for _, e := range t.Edges {
+	for i := range t.Edges {
+		e := &t.Edges[i]
 		t.leaving[e.From] = append(t.leaving[e.From], e)
 		// A business queue is a root though its retries lead back to it.
 		isTarget[e.To] = isTarget[e.To] || e.From != e.To && (t.Nodes[e.From].Kind != Wait || len(t.leaving[e.To]) == 0)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"dlxoperator.dev/dlx-operator/internal/analysis"
 	"dlxoperator.dev/dlx-operator/internal/command"
 	"dlxoperator.dev/dlx-operator/internal/golden"
 	"dlxoperator.dev/dlx-operator/internal/input"
@@ -120,6 +121,33 @@ func TestATerminalIsSentNoControlCharacters(t *testing.T) {
 		execute(strings.NewReader(export), &out, strings.Fields(args)...)
 		if strings.ContainsAny(out.String(), "\x1b\x07\u009b") || !strings.Contains(out.String(), "x1b[2J") {
 			t.Errorf("%s prints %q", args, &out)
+		}
+	}
+}
+
+func TestALoopIsDrawnThoughItsRouteIsPastTheLimit(t *testing.T) {
+	deadLetters := func(exchange string) topology.Arguments {
+		return topology.Arguments{"x-dead-letter-exchange": topology.Text(exchange), "x-message-ttl": topology.Int(1)}
+	}
+	export := topology.Topology{
+		Queues:   []topology.Queue{{Name: "work", Arguments: deadLetters("amq.fanout")}, {Name: "zz", Arguments: deadLetters("amq.topic")}},
+		Bindings: []topology.Binding{{Source: "amq.topic", RoutingKey: "#", Destination: "work"}, {Source: "amq.fanout", Destination: "zz"}},
+	}
+	for i := range analysis.MaxRoutes {
+		name := fmt.Sprint("copy", i)
+		export.Queues = append(export.Queues, topology.Queue{Name: name})
+		export.Bindings = append(export.Bindings, topology.Binding{Source: "amq.fanout", Destination: name})
+	}
+	text, err := json.Marshal(export)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for args, want := range map[string]string{
+		"graph -": "[error: DeadLetterCycle] → zz", "graph - --queue work": "work [error: DeadLetterCycle]",
+	} {
+		var out bytes.Buffer
+		if execute(bytes.NewReader(text), &out, strings.Fields(args)...); !strings.Contains(out.String(), want) {
+			t.Errorf("%s does not print %q:\n%s", args, want, &out)
 		}
 	}
 }
