@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"sync"
 
 	"dlxoperator.dev/dlx-operator/internal/analysis"
 )
@@ -22,7 +24,7 @@ func WriteMermaid(w io.Writer, graphs []*Graph) error {
 	fmt.Fprintln(out, "flowchart LR")
 	links := 0
 	for v, g := range graphs {
-		fmt.Fprintf(out, "  subgraph v%d [%s]\n", v, mermaidText("vhost "+analysis.Shown(g.Vhost)))
+		fmt.Fprintf(out, "  subgraph v%d [%s]\n    direction LR\n", v, mermaidText("vhost "+analysis.Shown(g.Vhost)))
 		var styles []string
 		for i, node := range g.Nodes {
 			shape := map[NodeKind]string{Queue: "[%s]", Wait: "([%s])", DeadEnd: "{{%s}}", More: "(%s)"}[node.Kind]
@@ -47,18 +49,18 @@ func WriteMermaid(w io.Writer, graphs []*Graph) error {
 	return out.Flush()
 }
 
-// mermaidText writes as an entity whatever Mermaid could take for syntax, HTML or Markdown.
+// mermaidSyntax finds what Mermaid could take for its own syntax, an icon, HTML, or Markdown's emphasis, links and lists.
+var mermaidSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`["#&<>|*\\%;$~@\x60]|\b_+|_+\b|\]\(|:\S|www\.|^[-+=]|^\d+[.)]$`)
+})
+
 func mermaidText(text string) string {
-	var out strings.Builder
-	out.WriteByte('"')
-	for _, r := range text {
-		if strings.ContainsRune("\"#&<>`|*\\%;$", r) {
-			fmt.Fprintf(&out, "#%d;", r)
-		} else {
-			out.WriteRune(r)
+	return `"` + mermaidSyntax().ReplaceAllStringFunc(text, func(syntax string) (entities string) {
+		for _, r := range syntax {
+			entities += fmt.Sprintf("#%d;", r)
 		}
-	}
-	return out.String() + `"`
+		return entities
+	}) + `"`
 }
 
 // WriteDOT draws the graphs as one Graphviz digraph.
