@@ -35,7 +35,7 @@ type definitions struct {
 var sections = []string{"queues", "exchanges", "bindings", "policies"}
 
 // readDefinitions reports whether the document is a definitions file.
-func (r *reader) readDefinitions(doc *document) bool {
+func (p *piece) readDefinitions(doc *document) bool {
 	d := &definitions{document: doc, decoder: json.NewDecoder(bytes.NewReader(doc.json)), slips: map[[2]string]string{}}
 	d.decoder.DisallowUnknownFields()
 	if token, _ := d.decoder.Token(); token != json.Delim('{') {
@@ -51,11 +51,14 @@ func (r *reader) readDefinitions(doc *document) bool {
 		recognised = d.readSection(name) || recognised
 	}
 	if recognised {
-		r.addDefinitions(d)
-		for _, p := range d.problems {
-			p.Vhost = cmp.Or(p.Vhost, d.vhost, "/")
-			r.Problems = append(r.Problems, p)
-		}
+		p.found += len(d.queues) + len(d.exchanges) + len(d.bindings) + len(d.policies)
+		p.additions = append(p.additions, func(r *reader) {
+			r.addDefinitions(d)
+			for _, problem := range d.problems {
+				problem.Vhost = cmp.Or(problem.Vhost, d.vhost, "/")
+				r.Problems = append(r.Problems, problem)
+			}
+		})
 	}
 	return recognised
 }

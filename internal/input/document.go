@@ -21,7 +21,9 @@ type document struct {
 	// source is the text as written, and json the same as JSON.
 	source, json []byte
 	isYAML       bool
-	tree         *yamlnode.Node
+	// repeatedKey is the fault of YAML that has a key twice.
+	repeatedKey error
+	tree        *yamlnode.Node
 	// counted and countedLines spare lineAt a count from the start, as offsets mostly grow.
 	counted, countedLines int
 }
@@ -41,17 +43,19 @@ func (r *reader) readText(name string, text []byte, named bool) {
 			}
 			at.Line++
 		}
-		r.unreadable(at, "this is not UTF-8 text: save the file as UTF-8")
+		r.newPiece().unreadable(at, "this is not UTF-8 text: save the file as UTF-8")
 		return
 	}
 	start, offset, line, startLine := 0, 0, 1, 1
 	flush := func() {
 		d := &document{Position: Position{name, startLine}, source: text[start:offset]}
-		if isJSON(d.source) {
-			r.readJSON(d)
-		} else {
-			r.readYAML(d, named)
-		}
+		r.readPiece(func(p *piece) {
+			if isJSON(d.source) {
+				p.readJSON(d)
+			} else {
+				p.readYAML(d, named)
+			}
+		})
 	}
 	for content := range bytes.Lines(text) {
 		if rest, ok := bytes.CutPrefix(content, []byte("---")); ok && (len(rest) == 0 || rest[0] <= ' ' || rest[0] == '#') {
@@ -75,10 +79,10 @@ func isJSON(text []byte) bool {
 	return len(text) > 0 && (text[0] == '[' || text[0] == '/')
 }
 
-func (r *reader) readJSON(d *document) {
+func (p *piece) readJSON(d *document) {
 	if json.Valid(d.source) || json.Valid(d.blankComments()) {
 		d.json = d.source
-		r.readValue(d, true)
+		p.readValue(d, true)
 		return
 	}
 	// There are several values in a row, as jq writes them, or a fault.
@@ -92,14 +96,14 @@ func (r *reader) readJSON(d *document) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			// The character may belong to a password.
 			reason := regexp.MustCompile(`character '[^\[\]{}:,"]+?'`).ReplaceAllString(syntax.Error(), "character")
-			r.unreadable(d.lineAt(int(syntax.Offset)-1), "broken JSON: %s", reason)
+			p.unreadable(d.lineAt(int(syntax.Offset)-1), "broken JSON: %s", reason)
 			return
 		}
 		if err != nil {
-			r.unreadable(d.lineAt(len(bytes.TrimRight(d.source, " \t\r\n"))), "broken JSON: it ends before all brackets are closed")
+			p.unreadable(d.lineAt(len(bytes.TrimRight(d.source, " \t\r\n"))), "broken JSON: it ends before all brackets are closed")
 			return
 		}
-		r.readValue(&document{Position: d.lineAt(int(values.InputOffset()) - len(value)), source: value, json: value}, true)
+		p.readValue(&document{Position: d.lineAt(int(values.InputOffset()) - len(value)), source: value, json: value}, true)
 	}
 }
 
@@ -114,19 +118,22 @@ func (d *document) blankComments() []byte {
 	return d.source
 }
 
-func (r *reader) readYAML(d *document, named bool) {
+func (p *piece) readYAML(d *document, named bool) {
 	var err error
 	d.isYAML = true
-	if d.json, err = yaml.YAMLToJSON(d.source); err != nil {
+	if d.json, d.repeatedKey = yaml.YAMLToJSONStrict(d.source); d.repeatedKey != nil {
+		d.json, err = yaml.YAMLToJSON(d.source)
+	}
+	if err != nil {
 		at, reason := d.yamlFault(err)
 		if bytes.Contains(d.source, []byte("{{")) {
 			reason += "; if this is a template, render it first, as in: helm template . | dlx-operator check -"
 		}
-		r.unreadable(at, "broken YAML: %s", reason)
+		p.unreadable(at, "broken YAML: %s", reason)
 		return
 	}
 	// In a folder, YAML with a list of queues is more likely an application's settings than an export.
-	r.readValue(d, named)
+	p.readValue(d, named)
 }
 
 // yamlFault places a parser's error in the file, and cuts it short of any text that it quotes.
@@ -152,11 +159,11 @@ func (d *document) yamlFault(err error) (Position, string) {
 }
 
 // readValue tells manifests from definitions.
-func (r *reader) readValue(d *document, mayBeExport bool) {
-	if mayBeExport && r.readDefinitions(d) {
+func (p *piece) readValue(d *document, mayBeExport bool) {
+	if mayBeExport && p.readDefinitions(d) {
 		return
 	}
-	r.readManifests(d)
+	p.readManifests(d)
 }
 
 // lineAt places an offset into the source.

@@ -119,7 +119,6 @@ func withNumbers(settings topology.Arguments, prefix string) topology.Arguments 
 }
 
 func (r *reader) addDefinitions(d *definitions) {
-	r.found += len(d.queues) + len(d.exchanges) + len(d.bindings) + len(d.policies)
 	defaultTypes := map[string]string{}
 	for _, v := range d.vhosts {
 		defaultTypes[v.Name] = cmp.Or(v.Metadata.DefaultQueueType, v.DefaultQueueType)

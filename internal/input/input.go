@@ -11,9 +11,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -103,8 +105,9 @@ func Read(paths []string, stdin io.Reader) *Input { return ReadIn("", paths, std
 func ReadIn(namespace string, paths []string, stdin io.Reader) *Input {
 	r := &reader{Input: &Input{resources: map[resourceID]resourceEntry{}}, exports: map[string]*Export{}, read: map[string]bool{}}
 	r.namespace = namespace
+	r.workers.SetLimit(runtime.GOMAXPROCS(0))
+	var sources []source
 	for _, path := range paths {
-		before := r.found + len(r.Problems)
 		if r.read[filepath.Clean(path)] {
 			continue
 		}
@@ -116,15 +119,14 @@ func ReadIn(namespace string, paths []string, stdin io.Reader) *Input {
 		} else {
 			r.readFile(path, true)
 		}
-		if r.found+len(r.Problems) == before {
-			r.Empty = append(r.Empty, path)
-		}
+		sources, r.pieces = append(sources, source{path, r.pieces}), nil
 	}
+	_ = r.workers.Wait() // A piece keeps its faults.
 	// A shell's * brings in other files too, which do no harm while something is checked.
-	if r.found == 0 && len(r.Problems) == 0 {
+	if found := r.assemble(sources); found == 0 && len(r.Problems) == 0 {
 		for _, path := range r.Empty {
-			r.unreadable(Position{File: path}, "nothing to check: found no BusinessQueue, DeadLetterPolicy or RetryTier, "+
-				"and no RabbitMQ definitions with a queue, exchange, binding or policy")
+			r.Problems = append(r.Problems, Problem{Position: Position{File: path}, Kind: Unreadable, Message: "nothing to check: found no " +
+				"BusinessQueue, DeadLetterPolicy or RetryTier, and no RabbitMQ definitions with a queue, exchange, binding or policy"})
 		}
 		r.Empty = nil
 	}
@@ -147,21 +149,18 @@ type reader struct {
 	*Input
 	exports map[string]*Export
 	read    map[string]bool
-	// found counts resources and broker objects.
-	found int
 	// namespace is for the resources that name none.
 	namespace string
-}
-
-func (r *reader) unreadable(at Position, format string, args ...any) {
-	r.Problems = append(r.Problems, Problem{Position: at, Kind: Unreadable, Message: fmt.Sprintf(format, args...)})
+	workers   errgroup.Group
+	// pieces are those of the path that is being read.
+	pieces []*piece
 }
 
 func (r *reader) cannotRead(path string, err error) {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	r.unreadable(Position{File: path}, "%v", err)
+	r.newPiece().unreadable(Position{File: path}, "%v", err)
 }
 
 func (r *reader) readFolder(root string) {

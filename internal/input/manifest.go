@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 
 	"dlxoperator.dev/dlx-operator/api/v1alpha1"
 )
@@ -37,35 +36,32 @@ func (in *Input) Position(kind, namespace, name, field string) Position {
 	return entry.document.find(slices.Concat(entry.path, splitPath(field))...)
 }
 
-func (r *reader) readManifests(d *document) {
+func (p *piece) readManifests(d *document) {
 	var value any
 	if err := kubejson.Unmarshal(d.json, &value); err != nil {
-		r.unreadable(d.Position, "%v", err)
+		p.unreadable(d.Position, "%v", err)
 		return
 	}
-	before := r.found
-	r.readObject(d, nil, value)
-	if r.found == before || !d.isYAML {
-		return
-	}
+	before := p.found
+	p.readObject(d, nil, value)
 	// Two manifests with no --- between them look like one with every key twice, and the first would be lost.
-	if _, err := yaml.YAMLToJSONStrict(d.source); err != nil && !strings.Contains(string(d.source), "<<") {
-		at, reason := d.yamlFault(err)
-		r.unreadable(at, "broken YAML: %s: remove one, or put --- between two manifests", reason)
+	if p.found > before && d.repeatedKey != nil && !strings.Contains(string(d.source), "<<") {
+		at, reason := d.yamlFault(d.repeatedKey)
+		p.unreadable(at, "broken YAML: %s: remove one, or put --- between two manifests", reason)
 	}
 }
 
-func (r *reader) readObject(d *document, path []string, value any) {
+func (p *piece) readObject(d *document, path []string, value any) {
 	if list, ok := value.([]any); ok {
 		for i, item := range list {
-			r.readObject(d, append(slices.Clip(path), strconv.Itoa(i)), item)
+			p.readObject(d, append(slices.Clip(path), strconv.Itoa(i)), item)
 		}
 	}
 	object, _ := value.(map[string]any)
 	kind, _ := object["kind"].(string)
 	apiVersion, _ := object["apiVersion"].(string)
 	if strings.HasSuffix(kind, "List") {
-		r.readObject(d, append(slices.Clip(path), "items"), object["items"])
+		p.readObject(d, append(slices.Clip(path), "items"), object["items"])
 		return
 	}
 	group, _, _ := strings.Cut(apiVersion, "/")
@@ -75,10 +71,10 @@ func (r *reader) readObject(d *document, path []string, value any) {
 		return
 	}
 
-	r.found++
-	m := manifest{reader: r, entry: resourceEntry{document: d, path: path}, object: object, kind: kind}
-	if metadata, ok := object["metadata"].(map[string]any); ok && r.namespace != "" && (metadata["namespace"] == nil || metadata["namespace"] == "") {
-		metadata["namespace"] = r.namespace
+	p.found++
+	m := manifest{piece: p, entry: resourceEntry{document: d, path: path}, object: object, kind: kind}
+	if metadata, ok := object["metadata"].(map[string]any); ok && p.namespace != "" && (metadata["namespace"] == nil || metadata["namespace"] == "") {
+		metadata["namespace"] = p.namespace
 	}
 	switch {
 	case !known:
@@ -86,50 +82,55 @@ func (r *reader) readObject(d *document, path []string, value any) {
 	case apiVersion != ours.String():
 		m.refuse(fault{"apiVersion", fmt.Sprintf("unknown apiVersion %q: write %s", apiVersion, ours)})
 	case kind == v1alpha1.KindBusinessQueue:
-		addResource(m, queueSchema, &r.Queues)
+		addResource(m, queueSchema, func(in *Input) *[]*v1alpha1.BusinessQueue { return &in.Queues })
 	case kind == v1alpha1.KindDeadLetterPolicy:
-		addResource(m, policySchema, &r.Policies)
+		addResource(m, policySchema, func(in *Input) *[]*v1alpha1.DeadLetterPolicy { return &in.Policies })
 	default:
-		addResource(m, tierSchema, &r.Tiers)
+		addResource(m, tierSchema, func(in *Input) *[]*v1alpha1.RetryTier { return &in.Tiers })
 	}
 }
 
 // manifest is one object of our group.
 type manifest struct {
-	*reader
+	*piece
 	entry  resourceEntry
 	object map[string]any
 	kind   string
 }
 
-func (m manifest) text(path ...string) string {
-	value, _, _ := unstructured.NestedString(m.object, path...)
-	return value
+// subject is what a problem says about a manifest.
+type subject struct {
+	resourceID
+	entry        resourceEntry
+	vhost, queue string
 }
 
-func (m manifest) id() resourceID {
-	return resourceID{m.kind, cmp.Or(m.text("metadata", "namespace"), metav1.NamespaceDefault), m.text("metadata", "name")}
-}
-
-func (m manifest) report(kind ProblemKind, f fault) {
-	id := m.id()
-	p := Problem{
-		Position: m.entry.document.find(slices.Concat(m.entry.path, splitPath(f.path))...), Kind: kind,
-		Message: fmt.Sprintf("%s %s/%s: %s", cmp.Or(id.kind, "resource"), id.namespace, id.name, f.message),
+func (m manifest) subject() subject {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(m.object, path...)
+		return value
 	}
+	s := subject{resourceID: resourceID{m.kind, cmp.Or(text("metadata", "namespace"), metav1.NamespaceDefault), text("metadata", "name")}, entry: m.entry}
 	if m.kind == v1alpha1.KindBusinessQueue {
-		p.Vhost, p.Queue = cmp.Or(m.text("spec", "vhost"), "/"), cmp.Or(m.text("spec", "queueName"), id.name)
+		s.vhost, s.queue = cmp.Or(text("spec", "vhost"), "/"), cmp.Or(text("spec", "queueName"), s.name)
 	}
-	m.Problems = append(m.Problems, p)
+	return s
+}
+
+func (s subject) problem(kind ProblemKind, f fault) Problem {
+	return Problem{
+		Position: s.entry.document.find(slices.Concat(s.entry.path, splitPath(f.path))...), Kind: kind, Vhost: s.vhost, Queue: s.queue,
+		Message: fmt.Sprintf("%s %s/%s: %s", cmp.Or(s.kind, "resource"), s.namespace, s.name, f.message),
+	}
 }
 
 func (m manifest) refuse(faults ...fault) {
 	for _, f := range faults {
-		m.report(Invalid, f)
+		m.report(m.subject().problem(Invalid, f))
 	}
 }
 
-func addResource[T any](m manifest, load func() (*schema, error), list *[]*T) {
+func addResource[T any](m manifest, load func() (*schema, error), listOf func(*Input) *[]*T) {
 	s, err := load()
 	if err != nil {
 		m.unreadable(m.entry.document.Position, "the built-in schema of %s is broken: %v", m.kind, err)
@@ -148,12 +149,16 @@ func addResource[T any](m manifest, load func() (*schema, error), list *[]*T) {
 		m.refuse(fault{"spec", err.Error()})
 		return
 	}
-	if earlier, twice := m.resources[m.id()]; twice {
-		m.report(Duplicate, fault{"", fmt.Sprintf("also declared at %s, and only the later one counts: remove one, or check "+
-			"each environment by itself", earlier.document.find(earlier.path...))})
-		m.entry.index, (*list)[earlier.index] = earlier.index, resource
-	} else {
-		m.entry.index, *list = len(*list), append(*list, resource)
-	}
-	m.resources[m.id()] = m.entry
+	about := m.subject()
+	m.additions = append(m.additions, func(r *reader) {
+		list := listOf(r.Input)
+		if earlier, twice := r.resources[about.resourceID]; twice {
+			r.Problems = append(r.Problems, about.problem(Duplicate, fault{"", fmt.Sprintf("also declared at %s, and only the later "+
+				"one counts: remove one, or check each environment by itself", earlier.document.find(earlier.path...))}))
+			about.entry.index, (*list)[earlier.index] = earlier.index, resource
+		} else {
+			about.entry.index, *list = len(*list), append(*list, resource)
+		}
+		r.resources[about.resourceID] = about.entry
+	})
 }
