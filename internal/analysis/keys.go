@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+
+	"dlxoperator.dev/dlx-operator/internal/topology"
 )
 
 // keySet is a set of routing keys that is not empty: one key, all that match a topic pattern, or a combination.
@@ -186,7 +188,7 @@ func (n *network) combine(patterns []*keySet, unmatched []*node) *keySet {
 	}
 	n.spend(costOfSet)
 	var set *keySet
-	if member, ok := n.solve(patterns, unmatched); ok {
+	if member, ok := n.solve(patterns, unmatched); ok && n.leastLength(patterns) <= topology.MaxShortString {
 		set = n.sets.add(keySet{words: n.anyKey.words, combination: &combination{slices.Clone(patterns), unmatched, n.lists.clone(member)}})
 		for i, pattern := range patterns {
 			if i == 0 || len(pattern.words) > len(set.words) {
@@ -198,4 +200,20 @@ func (n *network) combine(patterns []*keySet, unmatched []*node) *keySet {
 		n.combined[string(name)] = set
 	}
 	return set
+}
+
+// leastLength returns the bytes that a key needs to hold each word of the patterns once.
+func (v *vocabulary) leastLength(patterns []*keySet) int {
+	words := make([]word, 0, 32)
+	for _, pattern := range patterns {
+		words = append(words, pattern.words...)
+	}
+	slices.Sort(words)
+	length := -1
+	for _, w := range slices.Compact(words) {
+		if !w.wild() {
+			length += len(v.texts[w]) + 1
+		}
+	}
+	return length
 }

@@ -71,9 +71,9 @@ func bindings(specs []v1alpha1.Binding) ([]layout.Binding, *Fault) {
 				"spec.bindings[%d].headers: a %s exchange ignores headers: remove them, or use a headers exchange", i, spec.ExchangeType)
 		}
 		for name, value := range spec.Headers {
-			if len(name) > maxShortString {
+			if len(name) > topology.MaxShortString {
 				return nil, Faultf(v1alpha1.ReasonInvalidSpec,
-					"spec.bindings[%d].headers: a header's name can have at most %d bytes: shorten it", i, maxShortString)
+					"spec.bindings[%d].headers: a header's name can have at most %d bytes: shorten it", i, topology.MaxShortString)
 			}
 			if binding.Headers == nil {
 				binding.Headers = make(map[string]string, len(spec.Headers))
@@ -88,9 +88,6 @@ func bindings(specs []v1alpha1.Binding) ([]layout.Binding, *Fault) {
 	}
 	return result, nil
 }
-
-// maxShortString is AMQP's limit on names.
-const maxShortString = 255
 
 // combinationFault finds what is wrong only with this queue and this policy together.
 func combinationFault(queue *v1alpha1.BusinessQueue, design layout.Design) *Fault {

@@ -1,5 +1,8 @@
 package topology
 
+// MaxShortString is AMQP's limit, in bytes, on names, routing keys and most properties.
+const MaxShortString = 255
+
 // Keys of a policy definition. The queue argument of the same meaning has "x-" in front.
 const (
 	KeyMessageTTL           = "message-ttl"

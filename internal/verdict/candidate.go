@@ -3,6 +3,7 @@ package verdict
 import (
 	"reflect"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -201,9 +202,10 @@ func (d *decider) markFor(c *candidate, design layout.Design) *live.Mark {
 
 // retiredAdoptees returns the adopted helper queues that still exist, and that the new mark has no use for.
 func (d *decider) retiredAdoptees(last *live.Mark, mark layout.Mark) (names []string) {
+	objects := sync.OnceValue(mark.Objects)
 	note := func(name string) {
 		if found := d.State.Queue(name); found != nil {
-			if _, tagged := layout.MadeFor(found.Arguments); !tagged && !mark.Objects().Has(topology.QueueRef(name)) {
+			if _, tagged := layout.MadeFor(found.Arguments); !tagged && !objects().Has(topology.QueueRef(name)) {
 				names = append(names, name)
 			}
 		}

@@ -172,14 +172,12 @@ func deaths(headers amqp.Table) []Death {
 		if at, ok := table["time"].(time.Time); ok && at.Unix() > 0 && at.Year() < 9999 {
 			death.Time = at.UTC()
 		}
-		if len(death.RoutingKey) <= longestShortString {
+		if len(death.RoutingKey) <= topology.MaxShortString {
 			all = append(all, death)
 		}
 	}
 	return all
 }
-
-const longestShortString = 255
 
 func integer(value any) int64 {
 	switch n := value.(type) {

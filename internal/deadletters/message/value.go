@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"dlxoperator.dev/dlx-operator/internal/topology"
 )
 
 // text is an AMQP string, which may hold any bytes. JSON holds only UTF-8, so the others are written in base64.
@@ -35,8 +37,8 @@ func decodeText(s string) (string, error) {
 
 func decodeShortText(s string) (string, error) {
 	decoded, err := decodeText(s)
-	if err == nil && len(decoded) > longestShortString {
-		err = fmt.Errorf("%s is longer than the %d bytes that AMQP allows", Preview([]byte(decoded), 20), longestShortString)
+	if err == nil && len(decoded) > topology.MaxShortString {
+		err = fmt.Errorf("%s is longer than the %d bytes that AMQP allows", Preview([]byte(decoded), 20), topology.MaxShortString)
 	}
 	return decoded, err
 }
