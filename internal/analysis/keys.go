@@ -18,8 +18,6 @@ type keySet struct {
 	boundOn int32
 	id      int32
 	exact   bool
-	// maySupply remembers, once supplyKnown, whether the set may hold a dead-letter key.
-	maySupply, supplyKnown bool
 }
 
 // combination is the keys that match some patterns, and no binding of some exchanges.
@@ -37,9 +35,9 @@ func (k *keySet) sample() []word {
 	return k.words
 }
 
-// admits reports whether a key matches all of the set's patterns.
-func (k *keySet) admits(key []word) bool {
-	return includes(k.words, key) && (k.combination == nil || !slices.ContainsFunc(k.patterns, func(p *keySet) bool { return !includes(p.words, key) }))
+// overlaps reports whether a key matches each of the set's patterns, or a pattern overlaps each.
+func (k *keySet) overlaps(words []word) bool {
+	return overlap(k.words, words) && (k.combination == nil || !slices.ContainsFunc(k.patterns, func(p *keySet) bool { return !overlap(p.words, words) }))
 }
 
 // includes reports whether the set is seen to hold all keys of the other.

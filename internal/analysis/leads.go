@@ -52,7 +52,7 @@ func (s *loopSearch) traceWhole(from int32) {
 	case from == 0 || x.queue != nil && s.keeping:
 	case x.queue != nil:
 		s.traceInlets(from, s.anyKey)
-	case s.worthTracing(lead.keys):
+	default:
 		s.keyRules(&s.into(x).passing, lead.keys.sample(), including, func(r *rule) bool {
 			return !r.includes(lead.keys) || s.trace(from, lead.keys, way{rule: r})
 		})
@@ -61,26 +61,24 @@ func (s *loopSearch) traceWhole(from int32) {
 
 func (s *loopSearch) traceSuppliers(from int32) bool {
 	e, keys := s.nodes[s.behind.steps[from].at], s.behind.steps[from].keys
-	return e.queue != nil || !s.supplied(keys) || s.keyRules(&s.into(e).supplying, keys.words, overlapping, func(r *rule) bool {
-		return r.from == s.home || !keys.admits(r.words) || !s.mayPass(r.from) ||
+	return e.queue != nil || s.keyRules(&s.into(e).supplying, keys.words, overlapping, func(r *rule) bool {
+		return r.from == s.home || !keys.overlaps(r.words) || !s.mayPass(r.from) ||
 			s.addLead(step{spot: spot{at: r.from.id}, previous: from}, way{})
 	})
 }
 
 func (s *loopSearch) traceSplit(from int32) {
 	lead := s.behind.steps[from]
-	if x := s.nodes[lead.at]; x.exchange != nil && !lead.keys.exact && s.worthTracing(lead.keys) {
+	if x := s.nodes[lead.at]; x.exchange != nil && !lead.keys.exact {
 		s.keyRules(&s.into(x).passing, lead.keys.words, overlapping, func(r *rule) bool { return s.trace(from, lead.keys, way{rule: r}) })
 	}
 }
 
-// worthTracing reports whether one of the keys may be on a message that has left home.
-func (s *loopSearch) worthTracing(keys *keySet) bool {
-	return s.startsWithOneOf(keys) || s.supplied(keys)
-}
-
 func (s *loopSearch) startsWithOneOf(keys *keySet) bool {
-	return slices.ContainsFunc(s.ahead.steps[:s.starts], func(start step) bool { return !s.spend(1) || overlap(start.keys.words, keys.words) })
+	return slices.ContainsFunc(s.ahead.steps[:s.starts], func(start step) bool {
+		s.spend(1)
+		return keys.overlaps(start.keys.words)
+	})
 }
 
 // trace adds the lead for the keys that take a way. It reports whether to go on.
@@ -93,11 +91,23 @@ func (s *loopSearch) trace(from int32, keys *keySet, w way) bool {
 		if s.behind.has(spot{at: r.from.id, keys: keys}) {
 			return true
 		}
-		if keys = s.intersect(keys, r.keys); keys == nil || from > 0 && !s.worthTracing(keys) {
+		if keys = s.intersect(keys, r.keys); keys == nil {
 			return true
 		}
 	}
-	return s.addLead(step{spot: spot{at: r.from.id, keys: keys}, previous: from}, w)
+	lead := step{spot: spot{at: r.from.id, keys: keys}, previous: from}
+	if s.home.newKey == nil && s.startsWithOneOf(keys) {
+		return s.addLead(lead, w)
+	}
+	// A message has none of these keys from home, so a queue on the way must give it one.
+	suppliers := s.suppliersOf(keys)
+	if len(suppliers) > fewSuppliers {
+		return s.addLead(lead, w)
+	}
+	return !slices.ContainsFunc(suppliers, func(q *node) bool {
+		lead.keys = q.newKey
+		return s.mayPass(q) && !s.addLead(lead, w)
+	})
 }
 
 func (s *loopSearch) addLead(lead step, w way) bool {
@@ -119,7 +129,7 @@ func (s *loopSearch) addLead(lead step, w way) bool {
 
 // meet sends the messages of a step home along a lead at the same place, if they can go that way.
 func (s *loopSearch) meet(from, lead int32) {
-	if keys := s.behind.steps[lead].keys; keys == nil || overlap(s.ahead.steps[from].keys.words, keys.words) {
+	if keys := s.behind.steps[lead].keys; keys == nil || keys.overlaps(s.ahead.steps[from].keys.words) {
 		s.tryLead(from, lead, nil)
 	}
 }

@@ -43,8 +43,7 @@ type loopFinder struct {
 	skipsCleared bool
 	// rewriting holds the values of autoCircuit that a queue with a dead-letter key has.
 	rewriting map[int32]bool
-	// newKeys has a rule for each dead-letter key that may be on a loop.
-	newKeys *keyIndex
+	supplies  [2]supply
 	// byRoute finds the finding for a loop of business queues, which all of their helpers share.
 	byRoute map[string]int
 }

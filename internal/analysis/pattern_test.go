@@ -66,7 +66,7 @@ func TestAnIntersectionHoldsJustTheKeysThatMatchEachPattern(t *testing.T) {
 		other := randomPattern(random)
 		included, matcher := set != nil && n.pattern(other).includes(set), TopicMatcher(other)
 		for _, key := range keys {
-			held, matchesOther := set != nil && set.admits(n.key(key).words), matchesSlowly(wordsOf(other), wordsOf(key))
+			held, matchesOther := set != nil && set.overlaps(n.key(key).words), matchesSlowly(wordsOf(other), wordsOf(key))
 			if held != matchesAll(key) || held && included && !matchesOther || matcher(key) != matchesOther {
 				t.Fatalf("%q: key %q: held %v; %q includes the set: %v, and matches: %v", texts, key, held, other, included, matcher(key))
 			}

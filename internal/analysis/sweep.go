@@ -12,6 +12,8 @@ const (
 	// manySteps is what long searches may cost before a pass over all queues is tried. That keeps such passes out of
 	// a small vhost, where each loop gets a finding of its own.
 	manySteps = 50_000
+	// manyKnown is how many moves from one spot may lead to nothing new before a sweep leaves the rest.
+	manyKnown = 48
 )
 
 // sweepAccount decides between sweeps and searches by what each has cost.
@@ -56,10 +58,10 @@ func (s *loopSearch) crossing(loop []spot) []spot {
 	t, edges := &s.ahead, []edge(nil)
 	t.restart()
 	t.begin(spot{})
-	connect := func(from int32, to spot) bool {
+	connect := func(from int32, to spot) {
 		x := s.nodes[to.at]
 		if x.queue != nil && (x.managed || x.unsure) || x.exchange != nil && x.doubt == plugin {
-			return true
+			return
 		}
 		to = s.settle(to)
 		vertex, visited := t.find(to)
@@ -69,7 +71,6 @@ func (s *loopSearch) crossing(loop []spot) []spot {
 		if vertex != noStep {
 			edges = extend(edges, edge{from, vertex})
 		}
-		return true
 	}
 	for _, start := range slices.Backward(loop) {
 		if !start.keys.exact && s.nodes[start.at].keysMatter {
@@ -78,7 +79,12 @@ func (s *loopSearch) crossing(loop []spot) []spot {
 		connect(0, start)
 	}
 	for i := int32(1); int(i) < len(t.steps) && !s.exhausted(); i++ {
-		s.goOn(t.steps[i].spot, func(to spot, _ *topology.Binding, _ cause) bool { return connect(i, to) })
+		moves, before := 0, len(t.steps)
+		s.goOn(t.steps[i].spot, func(to spot, _ *topology.Binding, _ cause) bool {
+			connect(i, to)
+			moves++
+			return moves-(len(t.steps)-before) < manyKnown
+		})
 	}
 
 	var crossing []spot

@@ -23,16 +23,16 @@ func (l *loopFinder) mayLoop(x *node) bool {
 	return x.circuit != 0 || x.deathMatters
 }
 
-func (l *loopFinder) viewOf(e *node) *view {
-	views := &e.views[0]
+// side tells apart what is kept for loops with any cause, and for those with no rejection.
+func (l *loopFinder) side() int {
 	if l.causes == automatic {
-		views = &e.views[1]
+		return 1
 	}
-	return views
+	return 0
 }
 
 func (l *loopFinder) outOf(e *node) *keyIndex {
-	v := l.viewOf(e)
+	v := &e.views[l.side()]
 	if v.out == nil {
 		var rules []*rule
 		for _, r := range e.rules {
@@ -51,7 +51,7 @@ func (l *loopFinder) outOf(e *node) *keyIndex {
 }
 
 func (l *loopFinder) into(e *node) *feeders {
-	v := l.viewOf(e)
+	v := &e.views[l.side()]
 	if v.in != nil {
 		return v.in
 	}
@@ -80,20 +80,38 @@ func (l *loopFinder) into(e *node) *feeders {
 	return v.in
 }
 
-// supplied reports whether the set may hold the dead-letter key of a queue that is on a cycle of names.
-func (l *loopFinder) supplied(keys *keySet) bool {
-	if l.newKeys == nil {
-		l.newKeys = &keyIndex{}
-		listed := map[*keySet]bool{nil: true}
+// fewSuppliers is how many queues may have a key of some set for the keys to be traced one by one.
+const fewSuppliers = 4
+
+// supply finds the queues that may be on a loop by their dead-letter keys.
+type supply struct {
+	keyIndex
+	known map[*keySet][]*node
+}
+
+// suppliersOf returns the queues whose dead-letter key is in the set. It stops at one more than fewSuppliers.
+func (l *loopFinder) suppliersOf(keys *keySet) []*node {
+	s := &l.supplies[l.side()]
+	if s.known == nil {
+		s.known = map[*keySet][]*node{}
 		for _, q := range l.queues {
-			if q.circuit != 0 && !listed[q.newKey] {
-				listed[q.newKey], l.newKeys.rules = true, append(l.newKeys.rules, l.addRule(rule{words: q.newKey.words}))
+			if q.newKey != nil && l.mayLoop(q) {
+				s.rules = append(s.rules, l.addRule(rule{from: q, words: q.newKey.words}))
 			}
 		}
 	}
-	if !keys.supplyKnown {
-		keys.maySupply = !l.keyRules(l.newKeys, keys.words, overlapping, func(r *rule) bool { return !keys.admits(r.words) })
-		keys.supplyKnown = !l.exhausted()
+	suppliers, known := s.known[keys]
+	if known {
+		return suppliers
 	}
-	return keys.maySupply
+	l.keyRules(&s.keyIndex, keys.words, overlapping, func(r *rule) bool {
+		if keys.overlaps(r.words) {
+			suppliers = append(suppliers, r.from)
+		}
+		return len(suppliers) <= fewSuppliers
+	})
+	if !l.exhausted() {
+		s.known[keys] = suppliers
+	}
+	return suppliers
 }
