@@ -98,6 +98,11 @@ func deadEndExamples() []example {
 			bindAll("x", []string{"order.#", "user", "user.*", "user.*.*.#"}, "dlq"), ""},
 		{"a binding that leads nowhere beats the alternate", lost("dlx=x", "key=k").exchange("x", "direct", "alternate-exchange=amq.fanout").
 			exchange("y", "direct").bind("x", "k", "@y").bind("amq.fanout", "", "dlq"), "error Unroutable q"},
+		{"a binding to a missing queue beats the alternate", lost("dlx=x").exchange("x", "topic", "alternate-exchange=amq.fanout").
+			bind("x", "#.paid", "gone").bind("amq.fanout", "", "dlq"), "warning Unroutable q"},
+		{"such a binding behind one that picks the queue", lost("dlx=amq.headers").exchange("x", "topic", "alternate-exchange=amq.fanout").
+			bind("amq.headers", "", "@x", "x-match=all-with-x", "x-last-death-queue=q").
+			bind("x", "#.paid", "@amq.direct").bind("amq.fanout", "", "dlq"), "warning Unroutable q"},
 		{"the default exchange is no alternate", lost("dlx=x", "key=dlq").exchange("x", "direct", "alternate-exchange="), "error Unroutable q"},
 		{"a policy gives the default exchange an alternate", lost("dlx=x").exchange("x", "direct", "alternate-exchange=").
 			policy("p", "^$", 0, "alternate-exchange=amq.fanout").bind("amq.fanout", "", "dlq"), ""},
@@ -148,6 +153,9 @@ func managedExamples() []example {
 		{"a foreign fault elsewhere", newVhost().business("orders", 2, ownQueue).queue("theirs", "dlx=x"), "error Unroutable theirs"},
 		{"a dead end after retries", newVhost().business("orders", 2, ownQueue, route(topology.Rejected, toExchange("out"))).exchange("out", "direct").
 			queue("dlq").bind("out", "other", "dlq"), "error Unroutable orders"},
+		{"a key kept from the alternate after retries", newVhost().business("orders", 1, toExchange("out")).queue("rest").
+			exchange("out", "topic", "alternate-exchange=amq.fanout").bind("amq.fanout", "", "rest").bind("out", "#.paid", "@amq.direct"),
+			"warning Unroutable orders"},
 		{"a relay that leads nowhere", newVhost().business("orders", 1, toExchange("out", "k")), "error Unroutable orders"},
 		{"an exchange that manifests do not declare", newVhost().business("orders", 1, toExchange("out")).partial(), "warning Unroutable orders"},
 	}
@@ -218,5 +226,53 @@ func TestLargeVhostsAreWithinTheLimit(t *testing.T) {
 		if count := unproved(shape.make(benchQueues).analyse()); (count > 0) != shape.explodes {
 			t.Errorf("%s: %d queues are not proved", shape.name, count)
 		}
+	}
+}
+
+func TestALoopIsFoundWhereverTheStepsOfOnePartRunOut(t *testing.T) {
+	for rules := range 30 {
+		v := newVhost().exchange("in", "headers", "alternate-exchange=t").internal("t", "topic").internal("dlx", "headers").
+			queue("q", "dlx=dlx", "ttl=1").queue("other").bind("t", "a.*", "q").bind("dlx", "", "@t", "h=yes")
+		for i := range 6 {
+			v.bind("in", "", "other", fmt.Sprint("g=v", i))
+		}
+		for i := range rules {
+			v.bind("dlx", "", "@t", "g=v5", fmt.Sprint("e=v", i))
+		}
+		if got := summary(v.analyse()); !strings.Contains(got, "error Cycle q") {
+			t.Errorf("with %d more bindings: got %q", rules, got)
+		}
+	}
+}
+
+func TestQueuesThatAMessagePassesOnceAreFoundAmongMany(t *testing.T) {
+	v := newVhost().queue("z", "dlx=zx", "ttl=1").exchange("zx", "topic").bind("zx", "#", "z").bind("zx", "in.*", "b").business("b", 0, toExchange("zx", "out"))
+	for i := range 3000 {
+		exchange, first, second := fmt.Sprint("x", i), fmt.Sprint("a", i), fmt.Sprint("c", i)
+		v.exchange(exchange, "topic").queue(first, "dlx="+exchange, "ttl=1").queue(second, "dlx="+exchange, "ttl=1", "key=out").
+			bind(exchange, "#", first).bind(exchange, "in", second)
+	}
+	onLoops := map[string]bool{}
+	for _, f := range v.analyse() {
+		for _, name := range f.Queues {
+			onLoops[name] = onLoops[name] || f.Code == DeadLetterCycle && f.Severity == Error
+		}
+	}
+	for _, q := range v.Queues {
+		if !onLoops[q.Name] && !v.Managed[q.Name].Transit {
+			t.Fatalf("%s is in no error", q.Name)
+		}
+	}
+}
+
+func TestTooManyArrivalsReachTheLimitAndSpareTheRest(t *testing.T) {
+	v := newVhost().business("orders", 2, ownQueue).internal("h", "headers").queue("rest").
+		bind("h", "", "rest", "x-match=all-with-x", "x-last-death-reason=maxlen")
+	for i := range 2000 {
+		name := fmt.Sprint("q", i)
+		v.queue(name, "dlx=h").queue(name+".tenant", "dlx=amq.direct").bind("h", "", name+".tenant", "tenant="+name)
+	}
+	if got := summary(v.analyse()); !strings.Contains(got, "warning AnalysisLimit q") || strings.Contains(got, "orders") {
+		t.Errorf("got %.500s", got)
 	}
 }

@@ -40,19 +40,42 @@ func (n *network) findArrivals(inQuestion func(q *node) bool) {
 	}
 
 	next := 1
-	if n.within(stepsPerFlow*(expected+onLadders), n.reserve/2, func() { next = n.flow(t, next, false) }) {
+	allowance := stepsPerFlow * (expected + onLadders)
+	if n.within(allowance, func() { next = n.flow(t, next, nil) }) {
 		return
 	}
+	// The operator's own exchanges are always followed, so that a foreign fault does not spread to every ladder.
+	var unfollowed []int32
 	n.left = math.MaxInt
-	n.flow(t, next, true)
+	n.flow(t, next, func(s spot) bool {
+		if math.MaxInt-n.left > allowance {
+			unfollowed = append(unfollowed, s.at, s.death.queue)
+		}
+		return unfollowed == nil
+	})
+	n.cutShortFrom(unfollowed)
 	n.report(Finding{Code: AnalysisLimit, Severity: Warning, Message: fmt.Sprintf(
 		"The search reached its limit of %d steps while listing the keys that reach "+
 			"each queue, and took internal exchanges to pass on any key. No loop is missed for that, but a dead end may be. "+
 			"Give the queues that dead-letter into overlapping patterns a dead-letter routing key.", n.limit)})
 }
 
-// flow goes on from a step of the trail, and returns the first step that the budget left unfinished.
-func (n *network) flow(t *trail, next int, widen bool) int {
+// cutShortFrom notes each queue that the names lead to from some nodes.
+func (n *network) cutShortFrom(pending []int32) {
+	reached := make([]bool, len(n.nodes))
+	for i := 0; i < len(pending); i++ {
+		if x := n.nodes[pending[i]]; !reached[x.id] {
+			reached[x.id], pending = true, append(pending, n.names.successors(x.id)...)
+			if x.queue != nil && x.feedsDeadLetters {
+				x.cutShort = true
+			}
+		}
+	}
+}
+
+// flow goes on from a step of the trail, and returns the first step that the budget left unfinished. With widen,
+// the foreign exchanges that it accepts get any message, and the others none.
+func (n *network) flow(t *trail, next int, widen func(spot) bool) int {
 	r := router{network: n, wanted: func(to *node, from spot) bool { return to.feedsDeadLetters && !n.publishable(to, from) }}
 	intakes := intakes{}
 	var from int32
@@ -72,13 +95,16 @@ func (n *network) flow(t *trail, next int, widen bool) int {
 		s := t.steps[next].spot
 		x := n.nodes[s.at]
 		if from = int32(next); x.queue != nil {
-			for _, c := range x.distinctCauses(x.causes) {
+			for _, c := range x.distinctCauses() {
 				if sent := n.deadLetter(s, c); r.wanted(x.deadLetterExchange, sent) {
 					arrive(sent, nil)
 				}
 			}
 		} else {
-			if widen && !x.plumbing && (s.keys != n.anyKey || s.headers != nil) {
+			if widen != nil && !x.plumbing && !widen(s) {
+				continue
+			}
+			if widen != nil && !x.plumbing && (s.keys != n.anyKey || s.headers != nil) {
 				s.keys, s.headers = n.anyKey, nil
 				t.add(step{spot: s})
 				continue

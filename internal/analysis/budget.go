@@ -46,11 +46,15 @@ func (b *budget) giveUp() { b.left = -1 }
 
 func (b *budget) exhausted() bool { return b.left < 0 }
 
-// within runs one question on steps of its own and a share of the reserve, and reports whether that was enough.
-func (b *budget) within(own, share int, question func()) bool {
+// within runs one question on steps of its own and half of the reserve, and reports whether that was enough.
+func (b *budget) within(own int, question func()) bool { return b.drawing(own, &b.reserve, question) }
+
+// drawing is within for any pool of steps.
+func (b *budget) drawing(own int, pool *int, question func()) bool {
+	share := *pool / 2
 	b.left = own + share
 	question()
-	b.reserve = max(0, b.reserve-share+min(share, max(b.left, 0)))
+	*pool = max(0, *pool-share+min(share, max(b.left, 0)))
 	return !b.exhausted()
 }
 
@@ -97,7 +101,7 @@ func (n *network) allowance(q *node) int {
 
 // ask runs one question about a queue, and notes the queue if it is cut short.
 func (n *network) ask(q *node, question func()) {
-	if !n.within(n.allowance(q), n.reserve/2, question) {
+	if !n.within(n.allowance(q), question) {
 		q.cutShort = true
 		n.cutShort++
 	}
@@ -115,8 +119,8 @@ func (n *network) reportLimits() {
 	}
 	for severity, queues := range cutShort {
 		n.report(Finding{Code: AnalysisLimit, Severity: severity, Queues: queues, Message: fmt.Sprintf(
-			"The search reached its limit of %d steps, so a loop or dead end of %s "+
-				"may have been missed. Too many patterns overlap on the way: give the queues a dead-letter routing key, "+
+			"The search reached its limit of %d steps for this vhost, so a loop or dead end of %s "+
+				"may have been missed. Too many bindings overlap on the way: give the queues a dead-letter routing key, "+
 				"or a dead-letter exchange that does not lead back to them.", n.limit, nameList(queues))})
 	}
 }

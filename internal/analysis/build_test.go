@@ -100,10 +100,7 @@ func (v *vhost) business(name string, retries int, to layout.Destination, change
 		v.Policies = append(v.Policies, topology.Policy{
 			Name: q.Name, Pattern: topology.PatternFor([]topology.Name{{Stem: q.Name}}), Priority: 100, Definition: q.Settings,
 		})
-		v.Managed[q.Name] = Managed{
-			BusinessQueue: name, Transit: q.Role != layout.RoleBusiness && q.Role != layout.RoleDeadLetter,
-			Terminal: q.Role == layout.RoleDeadLetter || q.Role == layout.RoleSink,
-		}
+		v.Managed[q.Name] = ManagedAs(name, q.Role)
 	}
 	v.Exchanges = append(v.Exchanges, slices.Concat(objects.Exchanges, objects.Entries, objects.Sources)...)
 	v.Bindings = append(append(v.Bindings, objects.Bindings()...), mark.Binding())

@@ -72,7 +72,7 @@ func runs(arrivals []spot) func(yield func([]spot) bool) {
 func (n *network) worstDeadEnd(t, detours *trail, q *node) *deadEnd {
 	var worst *deadEnd
 	delivers := false
-	for _, c := range q.distinctCauses(q.causes) {
+	for _, c := range q.distinctCauses() {
 		for arrivals := range runs(q.arrivals) {
 			end := n.deadEnd(t, detours, arrivals, c)
 			delivers = delivers || end == nil || end.partial
@@ -124,22 +124,28 @@ func (n *network) deadEnd(t, detours *trail, arrivals []spot, c cause) *deadEnd 
 			delivers = true
 			continue
 		}
+		var end *deadEnd
 		for example := range n.examples(detours, s, c) {
-			if n.reachesQueue(t, asItIs, example, c) {
-				delivers = true
-				continue
+			if !n.reachesQueue(t, asItIs, example, c) {
+				end = &deadEnd{path: t.pathTo(last(t.steps)), doubtful: n.doubtful(t)}
+				break
 			}
-			end := &deadEnd{path: t.pathTo(last(t.steps)), doubtful: n.doubtful(t)}
-			if example.keys == n.anyKey {
-				end.path[0].keys = n.realKey(s)
+			if delivers = true; n.exhausted() {
+				return nil
 			}
-			end.partial = delivers || slices.ContainsFunc(arrivals, func(s spot) bool {
-				reaches := n.reachesQueue(t, exactly, s, c)
-				end.doubtful = end.doubtful || n.doubtful(t)
-				return reaches
-			})
-			return end
 		}
+		if end == nil {
+			continue
+		}
+		if end.path[0].keys == n.anyKey {
+			end.path[0].keys = n.realKey(s)
+		}
+		end.partial = delivers || slices.ContainsFunc(arrivals, func(s spot) bool {
+			reaches := n.reachesQueue(t, exactly, s, c)
+			end.doubtful = end.doubtful || n.doubtful(t)
+			return reaches
+		})
+		return end
 	}
 	return nil
 }
@@ -155,16 +161,18 @@ func (n *network) deliversAll(t *trail, s spot, c cause) bool {
 // and those that a binding keeps from an alternate exchange.
 func (n *network) examples(t *trail, s spot, c cause) iter.Seq[spot] {
 	return func(yield func(spot) bool) {
-		if !n.plainest(s, yield) || !n.nodes[s.at].deadLetterExchange.feedsDetour {
+		if !n.plainest(s, yield) || !n.nodes[s.at].feedsDetour {
 			return
 		}
-		toRisks := router{network: n, wanted: func(to *node, _ spot) bool { return to.exchange != nil && !to.lossless }}
+		toRisks := router{network: n, wanted: func(to *node, _ spot) bool { return to.mayLose() }}
 		t.restart()
 		t.begin(s)
 		t.add(step{spot: n.deadLetter(s, c)})
 		for i, going := 1, true; going && i < len(t.steps); i++ {
 			going = toRisks.route(t.steps[i].spot, func(detour spot, _ *topology.Binding) bool {
-				t.add(step{spot: detour, previous: int32(i)})
+				if n.nodes[detour.at].exchange != nil {
+					t.add(step{spot: detour, previous: int32(i)})
+				}
 				s.keys, s.headers = detour.keys, detour.headers
 				return n.plainest(s, yield)
 			})

@@ -180,7 +180,7 @@ func (n *network) unmatchedHeaders(e *node, at spot) (*headerSet, bool) {
 		return at.headers, true
 	}
 	m := n.miss(e, at.death)
-	if slices.Contains(unmatched, m) {
+	if slices.Contains(unmatched, m) || n.exhausted() {
 		return at.headers, true
 	}
 	return n.headerSet(have, withSorted(slices.Clip(unmatched), m, func(m miss) int32 { return m.id })), true

@@ -87,7 +87,7 @@ type keyQuery struct {
 }
 
 // keyRules visits every rule of an index that has the relation to the words, and perhaps a few more.
-// Like all visits in this package, it stops and returns false once visit does, or the budget is spent.
+// It stops and returns false once visit does, or the budget runs out before the next rule.
 func (b *budget) keyRules(index *keyIndex, words []word, sought relation, visit func(*rule) bool) bool {
 	if len(words) > 62 || len(index.rules) <= fewRules {
 		return b.scan(index.rules, visit)

@@ -140,13 +140,12 @@ func (s *loopSearch) tryLead(from, lead int32, through *tangle) {
 	s.unrationed(func() {
 		for s.found == nil {
 			next, moved := s.towardHome(from, lead)
-			x := s.nodes[next.at]
-			if !moved || x == s.home && !s.comeHome(next, through) || x.queue != nil && through == nil && s.droppedAt(x, from) {
+			if !moved || !s.goesOn(next, through) {
 				return
 			}
 			from, s.ahead.steps = int32(len(s.ahead.steps)), append(s.ahead.steps, next)
 			// A lead at an exchange stands for the way through a queue that keeps the key, too.
-			if previous := s.behind.steps[lead].previous; s.behind.steps[previous].at == x.id {
+			if previous := s.behind.steps[lead].previous; s.behind.steps[previous].at == next.at {
 				if lead = previous; lead == 0 {
 					return
 				}

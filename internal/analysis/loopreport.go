@@ -3,11 +3,9 @@ package analysis
 import (
 	"slices"
 	"strings"
-
-	"dlxoperator.dev/dlx-operator/internal/topology"
 )
 
-// loop is a path that ends where it starts.
+// loop is what a path that ends where it starts amounts to.
 type loop struct {
 	// endless is set when a rejection is on it, so that the broker never ends it.
 	endless, special, managed, doubtful bool
@@ -69,7 +67,7 @@ func (l *loopFinder) classify(path []step) loop {
 			found.doubtful = found.doubtful || x.unsure
 		} else {
 			found.special = found.special || x == l.defaultExchange && !s.ordinary
-			found.doubtful = found.doubtful || x.doubt == plugin && x.routesAs == topology.Fanout
+			found.doubtful = found.doubtful || x.guessed()
 		}
 	}
 	return found

@@ -34,7 +34,8 @@ type loopSearch struct {
 
 // progress is the state of one search.
 type progress struct {
-	starts int
+	starts       int
+	dropsSubsets bool
 	// circuit is the part of the skeleton that the search stays in.
 	circuit int32
 	// entered is the largest tangle that the messages have reached, and gate the step at which they did.
@@ -62,15 +63,27 @@ func newLoopSearch(l *loopFinder) *loopSearch {
 
 // from searches from messages that are in the queue, and that came by one exchange.
 func (s *loopSearch) from(arrivals []spot) *circle {
+	// Only the first way to each spot is kept, and the broker may drop a message on that one and not on another.
+	switch s.search(arrivals, true); {
+	case s.found != nil || !s.dropped || s.exhausted():
+	case s.causes == automatic:
+		return s.byAnotherWay(arrivals)
+	default:
+		s.search(arrivals, false)
+	}
+	return s.found
+}
+
+func (s *loopSearch) search(arrivals []spot, dropsSubsets bool) {
 	s.ahead.restart()
-	s.progress = progress{}
+	s.progress = progress{dropsSubsets: dropsSubsets}
 	for _, start := range arrivals {
 		if !s.special || !start.ordinary {
 			s.ahead.begin(start)
 		}
 	}
 	if s.starts = len(s.ahead.steps); s.starts == 0 {
-		return nil
+		return
 	}
 	s.circuit, s.passed[s.home.id] = s.home.slot(arrivals[0].cameBy).circuit, s.ahead.search
 	s.keeping = s == s.wide && s.causes != automatic && s.home.newKey == nil && s.home.keysMatter
@@ -85,27 +98,32 @@ func (s *loopSearch) from(arrivals []spot) *circle {
 	var whole, split, wholeBehind, splitBehind int
 	for ration := firstRation; s.found == nil && !s.exhausted(); ration = min(2*ration, math.MaxInt32) {
 		s.takeTurn(&s.ahead, &whole, s.rationAhead(ration), s.moveWhole)
-		s.takeTurn(&s.behind.trail, &wholeBehind, ration, s.traceWhole)
-		s.takeTurn(&s.behind.trail, &splitBehind, ration, s.traceSplit)
+		s.takeTurn(&s.behind.trail, &wholeBehind, s.rationBehind(ration), s.traceWhole)
+		s.takeTurn(&s.behind.trail, &splitBehind, s.rationBehind(ration), s.traceSplit)
 		dryBehind := min(wholeBehind, splitBehind) == len(s.behind.steps)
 		if dryBehind && !s.behind.reachesStart {
-			break
+			s.dropped = false
+			return
 		}
 		s.takeTurn(&s.ahead, &split, s.rationAhead(ration), s.moveSplit)
 		if min(whole, split) == len(s.ahead.steps) && (dryBehind || !s.replaced) {
-			if s.found == nil && s.dropped && s.causes == automatic {
-				return s.byAnotherWay(arrivals)
-			}
-			break
+			return
 		}
 	}
-	return s.found
 }
 
 // rationAhead is small once a tangle is reached, from where the leads are far likelier to find the way.
 func (s *loopSearch) rationAhead(ration int) int {
 	if s.entered != nil {
 		return ration / 16
+	}
+	return ration
+}
+
+// rationBehind is small where headers decide the way, as the leads know nothing of them.
+func (s *loopSearch) rationBehind(ration int) int {
+	if s.entered == nil && s.home.headersMatter {
+		return ration / 8
 	}
 	return ration
 }
@@ -157,7 +175,7 @@ func (s *loopSearch) moveWhole(from int32) {
 
 func (s *loopSearch) moveSplit(from int32) {
 	if at := s.ahead.steps[from].spot; s.maySplit(at) {
-		s.ahead.dropsSubsets = true
+		s.ahead.dropsSubsets = s.dropsSubsets
 		s.splitter.routeBy(s.outOf(s.nodes[at.at]), at, s.mover(from))
 		s.ahead.dropsSubsets = false
 	}
@@ -183,7 +201,7 @@ func (s *loopSearch) visit(next step) bool {
 		s.replaced = true
 		return true
 	}
-	if x == s.home && !s.comeHome(next, nil) || x.queue != nil && s.droppedAt(x, next.previous) || !s.ahead.add(next) {
+	if !s.goesOn(next, nil) || !s.ahead.add(next) {
 		return s.found == nil
 	}
 	at := int32(len(s.ahead.steps) - 1)
@@ -194,6 +212,21 @@ func (s *loopSearch) visit(next step) bool {
 		s.enterTangle(x, at)
 	}
 	return s.found == nil
+}
+
+// goesOn reports whether messages are to be followed past a step: the broker does not drop them there, and they
+// have not closed the loop.
+func (s *loopSearch) goesOn(next step, through *tangle) bool {
+	q, left := s.nodes[next.at], noStep
+	// A way through a tangle is not shown, and may run past a drop like the tangle itself.
+	if q.queue != nil && through == nil {
+		left = s.leftUnrejected(q, next.previous)
+	}
+	if q == s.home && int(left) < s.starts && !s.comeHome(next, through) {
+		return false
+	}
+	s.dropped = s.dropped || left != noStep
+	return left == noStep
 }
 
 // comeHome reports whether messages that have come back to their queue are to be followed on from there.
@@ -227,24 +260,23 @@ func (s *loopSearch) comeHome(end step, through *tangle) bool {
 	return false
 }
 
-// droppedAt reports whether the way to a step went through the queue with no chance of a rejection since.
-func (s *loopSearch) droppedAt(q *node, from int32) bool {
+// leftUnrejected returns the step at which a way went through the queue with no chance of a rejection since, or noStep.
+func (s *loopSearch) leftUnrejected(q *node, from int32) int32 {
 	if s.passed[q.id] != s.ahead.search {
 		s.passed[q.id] = s.ahead.search
-		return false
+		return noStep
 	}
 	for at := &s.ahead.steps[from]; at.previous != noStep; at = &s.ahead.steps[at.previous] {
 		s.spend(1)
 		switch left := s.nodes[s.ahead.steps[at.previous].at]; {
 		case left.queue == nil:
 		case at.cause == rejected || s.causes != automatic && left.rejectsAlike():
-			return false
+			return noStep
 		case left == q:
-			s.dropped = true
-			return true
+			return at.previous
 		}
 	}
-	return false
+	return noStep
 }
 
 // rejectsAlike reports whether a rejected message goes where any other dead letter of the queue does.

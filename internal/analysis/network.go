@@ -102,6 +102,9 @@ type exchange struct {
 	views [2]view
 }
 
+// guessed reports whether a plugin's exchange is taken to send on all messages, for want of knowing which.
+func (e *exchange) guessed() bool { return e.doubt == plugin && e.routesAs == topology.Fanout }
+
 func (e *exchange) keyed() bool { return e.routesAs == topology.Direct || e.routesAs == topology.Topic }
 
 // builtInExchanges are in every vhost and in no export.

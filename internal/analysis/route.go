@@ -87,11 +87,11 @@ func (s spot) movedTo(x *node) spot {
 }
 
 // distinctCauses returns as many of the causes as it takes to find every route from the queue.
-func (q *node) distinctCauses(causes []cause) []cause {
+func (q *node) distinctCauses() []cause {
 	if q.deadLetterExchange.deathMatters {
-		return causes
+		return q.causes
 	}
-	return causes[:min(1, len(causes))]
+	return q.causes[:min(1, len(q.causes))]
 }
 
 // maySplit reports whether the messages are at an exchange that may send them different ways.
@@ -110,7 +110,7 @@ func (r router) routeBy(index *keyIndex, s spot, visit move) bool {
 	take := func(rule *rule) bool { return r.take(s, rule, rule.links, visit) }
 	switch {
 	case e.keyed() && r.precision == wholly:
-		return r.keyRules(index, s.keys.sample(), including, func(rule *rule) bool { return !rule.includes(s.keys) || take(rule) })
+		finished = r.keyRules(index, s.keys.sample(), including, func(rule *rule) bool { return !rule.includes(s.keys) || take(rule) })
 	case e.keyed():
 		finished = r.keyRules(index, s.keys.words, overlapping, take)
 	case e.routesAs == topology.Headers:
@@ -119,7 +119,8 @@ func (r router) routeBy(index *keyIndex, s spot, visit move) bool {
 	default:
 		finished = r.scan(e.rules, take)
 	}
-	return finished && (e.alternate == nil || r.precision == wholly || r.takeAlternate(s, visit))
+	// With the budget spent, a rule may have been taken to match nothing.
+	return finished && (e.alternate == nil || r.precision == wholly || r.takeAlternate(s, visit)) && !r.exhausted()
 }
 
 func (r router) addsHeaders() bool { return r.precision == exactly || r.precision == roughly }

@@ -105,7 +105,7 @@ func (m *routeMap) listOf(q *node) *routeList {
 func (m *routeMap) spreadFrom(start *node) {
 	m.listOf(start)
 	pending, seen := slices.Clone(start.arrivals), map[spot]bool{}
-	m.within(stepsPerQuestion, m.reserve/2, func() {
+	m.within(stepsPerQuestion, func() {
 		for i := 0; i < len(pending); i++ {
 			m.follow(pending[i], func(s spot) {
 				q := m.nodes[s.at]
@@ -122,7 +122,7 @@ func (m *routeMap) follow(s spot, arrive func(spot)) {
 	q := m.nodes[s.at]
 	list := m.listOf(q)
 	list.cameBy[s.cameBy] = true
-	for _, c := range q.distinctCauses(q.causes) {
+	for _, c := range q.distinctCauses() {
 		list.Incomplete = list.Incomplete || !router{network: m.network}.deliver(&m.trail, s, c, func(end step) bool {
 			route := m.routeOf(q, m.pathTo(end))
 			i := slices.IndexFunc(list.Routes, route.same)

@@ -33,7 +33,7 @@ func (l *loopFinder) sieve() {
 			}
 		}
 	}
-	finished := l.within(0, l.reserve/2, func() {
+	finished := l.within(0, func() {
 		for _, q := range rewriters {
 			key, isNew := vertexIn(sent, q.newKey)
 			if edges = append(edges, edge{q.id, key}); isNew {

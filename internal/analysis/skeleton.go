@@ -75,7 +75,7 @@ func (n *network) findCircuits() bool {
 		r := router{network: n, precision: roughly, wanted: func(to *node, _ spot) bool { return to.circuit == q.circuit || to.deathMatters }}
 		for arrivals := range runs(q.arrivals) {
 			from := q.slot(arrivals[0].cameBy).vertex
-			for _, c := range q.distinctCauses(q.causes) {
+			for _, c := range q.distinctCauses() {
 				isAutomatic := c != rejected || !q.deadLetterExchange.deathMatters && len(q.causes) > 1
 				connect := func(to, toVertex int32) {
 					if all = append(all, edge{from, toVertex}); isAutomatic {

@@ -27,6 +27,9 @@ func (n *network) survey() {
 	n.spread(func(x *node) *bool { return &x.headersMatter }, always, func(x *node) bool { return isExchange(x) && x.testsOwnHeaders })
 	n.findLossless()
 	n.spread(func(x *node) *bool { return &x.feedsDetour }, isExchange, (*node).hasDetour)
+	for _, q := range n.queues {
+		q.feedsDetour = slices.ContainsFunc(n.names.successors(q.id), func(to int32) bool { return isExchange(n.nodes[to]) && n.nodes[to].feedsDetour })
+	}
 }
 
 // findLossless marks the exchanges that have a safe way for all messages, or one for each rule and for the rest.
@@ -54,11 +57,13 @@ func (n *network) findLossless() {
 	}
 }
 
-// hasDetour reports whether a binding to another exchange can keep a message from the alternate exchange.
+// hasDetour reports whether a binding can keep a message from the alternate exchange, and then lose it.
 func (x *node) hasDetour() bool {
 	return x.exchange != nil && x.alternate != nil && !x.plumbing && !x.lossless &&
-		slices.ContainsFunc(x.links, func(l link) bool { return l.to.exchange != nil && !l.to.lossless })
+		slices.ContainsFunc(x.links, func(l link) bool { return l.to.mayLose() })
 }
+
+func (x *node) mayLose() bool { return x.missing || x.exchange != nil && !x.lossless }
 
 func (n *network) nameEdges() []edge {
 	var edges []edge

@@ -38,7 +38,7 @@ func (a *sweepAccount) due(cost int) bool {
 // misses are left to the searches.
 func (l *loopFinder) sweep(loop []spot, finding int) {
 	var crossing []spot
-	l.within(0, l.reserve/2, func() {
+	l.within(0, func() {
 		before := l.left
 		crossing = l.wide.crossing(loop)
 		l.sweeps = sweepAccount{swept: before - l.left}
@@ -60,7 +60,7 @@ func (s *loopSearch) crossing(loop []spot) []spot {
 	t.begin(spot{})
 	connect := func(from int32, to spot) {
 		x := s.nodes[to.at]
-		if x.queue != nil && (x.managed || x.unsure) || x.exchange != nil && x.doubt == plugin {
+		if x.queue != nil && (x.managed || x.unsure) || x.exchange != nil && x.guessed() {
 			return
 		}
 		to = s.settle(to)

@@ -33,7 +33,7 @@ func (l *loopFinder) side() int {
 
 func (l *loopFinder) outOf(e *node) *keyIndex {
 	v := &e.views[l.side()]
-	if v.out == nil {
+	if v.out == nil && e.keyed() {
 		var rules []*rule
 		for _, r := range e.rules {
 			for _, to := range r.links {

@@ -1,28 +1,45 @@
 package analysis
 
-// stepsForWaysides bounds findWaysides. Running out loses nothing that proves a queue safe, as each of those loops
-// ends in a queue that is reported already.
+// stepsForWaysides is what all foreign queues share in findWaysides, beyond their own steps. Where that is too little,
+// some are left out of the findings, though never the queue at which the broker drops the message.
 const stepsForWaysides = 200_000
 
 // findWaysides shows the loops of queues that a message passes only once: it goes on with another key, and the
 // broker drops it at a queue that it left before.
 func (l *loopFinder) findWaysides(kinds loopKind, goal loopGoal) {
-	unreported := map[int32]bool{}
+	// The managed queues come first in each list.
+	unreported := map[int32][]*node{}
 	for _, q := range l.queues {
 		if q.autoCircuit != 0 && q.reported&kinds == 0 {
-			unreported[q.autoCircuit] = true
+			unreported[q.autoCircuit] = append(unreported[q.autoCircuit], q)
 		}
 	}
 	l.loopGoal, l.skipsCleared = goal, false
-	l.within(stepsForWaysides, 0, func() {
-		for _, q := range l.queues {
-			changes := q.newKey == nil && l.rewriting[q.autoCircuit]
-			if unreported[q.autoCircuit] && q.reported&kinds != 0 && (changes || q.deadLetterExchange.deathMatters) && !l.exhausted() {
-				l.home = q
-				l.wide.reportWaysides(kinds)
-			}
+	shared := stepsForWaysides
+	for _, q := range l.queues {
+		if q.autoCircuit == 0 || q.reported&kinds == 0 || !q.deadLetterExchange.deathMatters && (q.newKey != nil || !l.rewriting[q.autoCircuit]) {
+			continue
 		}
-	})
+		left := unreported[q.autoCircuit]
+		for len(left) > 0 && left[0].reported&kinds != 0 {
+			left = left[1:]
+		}
+		if unreported[q.autoCircuit] = left; len(left) == 0 {
+			continue
+		}
+		l.home = q
+		pool := &shared
+		if left[0].managed {
+			pool = &l.reserve
+		}
+		if l.drawing(l.allowance(left[0]), pool, func() { l.wide.reportWaysides(kinds) }) {
+			continue
+		}
+		for _, passed := range left {
+			passed.cutShort = passed.cutShort || passed.managed && passed.reported&kinds == 0
+		}
+		delete(unreported, q.autoCircuit)
+	}
 }
 
 func (s *loopSearch) reportWaysides(kinds loopKind) {
