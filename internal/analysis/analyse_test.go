@@ -86,6 +86,8 @@ func deadEndExamples() []example {
 	return []example{
 		{"missing exchange", lost("dlx=x"), "error Unroutable q"},
 		{"missing exchange, manifests alone", lost("dlx=x").partial(), "warning Unroutable q"},
+		{"the default exchange by its label", lost("dlx=amq.default"), "error Unroutable q"},
+		{"an exchange from a policy", lost().policy("all", "^q", 0, "dlx=x"), "error Unroutable q"},
 		{"missing queue", lost("dlx=", "key=nowhere"), "error Unroutable q"},
 		{"no bindings", lost("dlx=amq.fanout"), "error Unroutable q"},
 		{"binding to a missing queue", lost("dlx=x").exchange("x", "fanout").bind("x", "", "dlqs"), "error Unroutable q"},
@@ -122,6 +124,9 @@ func settingsExamples() []example {
 		{"a policy for another type alone", newVhost().queue("q").policy("p", "", 0, "delivery-limit=3"), ""},
 		{"tied policies", newVhost().queue("q").policy("all", "", 0, "ha-mode=all").policy("dlx", "q", 0, "dlx=x"), "error Unroutable q; warning PolicyTie q"},
 		{"only the highest policy applies", newVhost().queue("q").policy("all", "", 1, "ha-mode=all").policy("dlx", "q", 0, "dlx=x"), ""},
+		{"a policy that matches its dead-letter queue", newVhost().queue("q").queue("dlq").bind("amq.fanout", "", "dlq").
+			policy("all", ".*", 0, "dlx=amq.fanout", "ttl=9"), "error Cycle dlq"},
+		{"a glob for a pattern", newVhost().queue("q").policy("p", "*", 0, "dlx=x"), "warning NotModelled q"},
 		{"a pattern of PCRE's own", newVhost().queue("q").policy("p", `q++`, 0, "dlx=x"), "warning NotModelled q"},
 		{"an operator policy's TTL", newVhost().queue("q", "dlx=amq.fanout").bind("amq.fanout", "", "q").with(func(v *vhost) {
 			v.OperatorPolicies = newVhost().policy("cap", "", 0, "ttl=1").Policies
@@ -147,6 +152,10 @@ func managedExamples() []example {
 		{"a loop of three", newVhost().business("a", 1, toQueue("b")).business("b", 0, toQueue("c")).business("c", 0, toQueue("a")), "error Cycle a,a.retry.1.5s,b,c"},
 		{"a way back for one cause", newVhost().business("a", 1, ownQueue, route(topology.Expired, toQueue("b"))).business("b", 0, toQueue("a")),
 			"error Cycle a,a.retry.1.5s,b"},
+		{"a way back that a shorter one hides", newVhost().queue("q", "dlx=y").exchange("x", "topic").exchange("y", "topic").
+			business("a", 1, toExchange("x", "one.two"), route(topology.DeliveryLimit, toExchange("x"))).
+			bind("x", "two.#", "q").bind("x", "*.*", "@y").bind("y", "*.one", "a").queue("rest").bind("x", "#", "rest").bind("y", "#", "rest"),
+			"error Cycle a; error Cycle a,a.retry.1.5s,q"},
 		{"a route that cannot fire", newVhost().business("a", 1, ownQueue, route(topology.MaxLen, toQueue("a"))), ""},
 		{"a loop closed by someone else", newVhost().business("orders", 2, toExchange("out")).exchange("out", "fanout").
 			queue("theirs", "dlx=shop", "ttl=9").bind("out", "", "theirs"), "error Cycle " + ladder + ",theirs; warning Unroutable theirs"},

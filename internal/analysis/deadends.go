@@ -16,16 +16,15 @@ type deadEnd struct {
 	partial bool
 	// doubtful is set when something on the way may not be as it looks.
 	doubtful bool
-	causes   []cause
+	// keyIsExample is set when the key is made up, to stand for many.
+	keyIsExample bool
+	causes       []cause
 }
 
 func (n *network) findDeadEnds() {
 	t, detours := &trail{network: n}, &trail{network: n}
 	for _, q := range n.queues {
-		// Those that applications are known to send come first, as they make the best witnesses.
-		slices.SortStableFunc(q.arrivals, func(a, b spot) int {
-			return cmp.Or(cmp.Compare(a.cameBy, b.cameBy), compareBools(a.sentByName(), b.sentByName()))
-		})
+		q.sortArrivals()
 		if len(q.arrivals) == 0 || q.deadLetterExchange.lossless {
 			continue
 		}
@@ -35,6 +34,13 @@ func (n *network) findDeadEnds() {
 			}
 		})
 	}
+}
+
+// sortArrivals makes the runs. In each, what applications are known to send comes first, as it makes the best witness.
+func (q *queue) sortArrivals() {
+	slices.SortStableFunc(q.arrivals, func(a, b spot) int {
+		return cmp.Or(cmp.Compare(a.cameBy, b.cameBy), compareBools(a.sentByName(), b.sentByName()))
+	})
 }
 
 // sentByName reports whether the key is a queue's name, which only the default exchange is known to let in.
@@ -140,6 +146,8 @@ func (n *network) deadEnd(t, detours *trail, arrivals []spot, c cause) *deadEnd 
 		if end.path[0].keys == n.anyKey {
 			end.path[0].keys = n.realKey(s)
 		}
+		key := end.path[0].keys
+		end.keyIsExample = !key.exact || !s.keys.exact && slices.Contains(key.words, filler)
 		end.partial = delivers || slices.ContainsFunc(arrivals, func(s spot) bool {
 			reaches := n.reachesQueue(t, exactly, s, c)
 			end.doubtful = end.doubtful || n.doubtful(t)
@@ -209,17 +217,4 @@ func (n *network) doubtful(t *trail) bool {
 		}
 		return x.doubt != sure || n.options.Partial && (x.declaredAs == "" || strings.HasPrefix(x.name, "amq."))
 	})
-}
-
-func (n *network) reportDeadEnd(q *node, end *deadEnd) {
-	f := n.witness(end.path)
-	f.Code, f.Severity, f.Queues = DeadLetterUnroutable, Error, []string{q.businessName()}
-	if end.partial || end.doubtful {
-		f.Severity = Warning
-	}
-	for _, c := range slices.Sorted(slices.Values(end.causes)) {
-		f.Causes = append(f.Causes, topology.Causes[c])
-	}
-	f.Message = n.deadEndMessage(q, end, &f)
-	n.report(f)
 }

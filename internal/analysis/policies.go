@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"dlxoperator.dev/dlx-operator/internal/topology"
 )
@@ -57,7 +58,8 @@ func (p *policies) note(cause troubleCause, object topology.Ref) {
 	}
 }
 
-func (p *policies) forQueue(q *topology.Queue) (settings topology.Arguments, unsure bool) {
+// forQueue also returns the policy that gives the queue its dead-letter exchange, if one does.
+func (p *policies) forQueue(q *topology.Queue) (settings topology.Arguments, routedBy *topology.Policy, unsure bool) {
 	var winners [2]*topology.Policy
 	for i, set := range []*topology.PolicySet{p.ordinary, p.operator} {
 		match := set.MatchQueue(*q)
@@ -69,7 +71,11 @@ func (p *policies) forQueue(q *topology.Queue) (settings topology.Arguments, uns
 			}
 		}
 	}
-	return topology.Effective(*q, winners[0], winners[1], p.version), unsure
+	const key = topology.KeyDeadLetterExchange
+	if winners[0] != nil && winners[0].Definition[key].Present() && !q.Arguments["x-"+key].Present() {
+		routedBy = winners[0]
+	}
+	return topology.Effective(*q, winners[0], winners[1], p.version), routedBy, unsure
 }
 
 func (p *policies) forExchange(e *topology.Exchange) *topology.Policy {
@@ -132,9 +138,12 @@ func (p *policies) findings() []Finding {
 				"Remove the key, or write one policy for each queue type with apply-to.",
 				name, objects, cmp.Or(t.queueType, topology.Classic), topology.UnsupportedKey(t.policy, t.queueType, p.version))
 		default:
-			f.Message = fmt.Sprintf("The pattern %s of policy %s cannot be modelled. It was taken to match nothing, so %s "+
-				"may have other settings than were checked. Write the pattern with plain groups, classes and look-around.",
-				quoted(t.policy.Pattern), name, objects)
+			cure := "Write a regular expression with plain groups, classes and look-around."
+			if strings.HasPrefix(t.policy.Pattern, "*") {
+				cure = "A pattern is a regular expression: write .* for any text."
+			}
+			f.Message = fmt.Sprintf("The pattern %s of policy %s is broken or cannot be modelled. It was taken to match nothing, "+
+				"so %s may have other settings than were checked. %s", quoted(t.policy.Pattern), name, objects, cure)
 		}
 		findings[i] = f
 	}

@@ -35,6 +35,8 @@ type queue struct {
 
 	role Managed
 	ttl  topology.Value
+	// routedBy is the policy that sets the dead-letter exchange, if no argument does.
+	routedBy *topology.Policy
 	// arrivals are kept only for a queue whose dead letters are followed.
 	arrivals []spot
 }
@@ -59,7 +61,7 @@ func (n *network) addQueues(queues []topology.Queue, policies *policies) {
 		}
 		if declared.Type != topology.Stream {
 			var settings topology.Arguments
-			settings, q.unsure = policies.forQueue(declared)
+			settings, q.routedBy, q.unsure = policies.forQueue(declared)
 			n.configure(q, declared, settings)
 		}
 	}

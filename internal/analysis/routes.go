@@ -20,6 +20,8 @@ type QueueRoutes struct {
 	Routes      []Route
 	// Incomplete is set when there are more routes than were listed.
 	Incomplete bool
+	// Delivers is set when a queue was named, and all of its messages that come here are seen to go on to a queue.
+	Delivers bool
 }
 
 // Route is one way from a queue to the next. Routes may share their lists.
@@ -116,6 +118,22 @@ func (m *routeMap) spreadFrom(start *node) {
 			})
 		}
 	})
+	if m.exhausted() {
+		return
+	}
+	for _, list := range m.lists {
+		list.queue.arrivals = nil
+	}
+	for _, s := range pending {
+		m.nodes[s.at].arrivals = append(m.nodes[s.at].arrivals, s)
+	}
+	detours := &trail{network: m.network}
+	for _, list := range m.lists {
+		list.queue.sortArrivals()
+		m.ask(list.queue, func() {
+			list.Delivers = list.DeadLetters && m.worstDeadEnd(&m.trail, detours, list.queue) == nil && !m.exhausted()
+		})
+	}
 }
 
 func (m *routeMap) follow(s spot, arrive func(spot)) {

@@ -135,7 +135,7 @@ func (b *builder) mark(finding analysis.Finding) {
 	fault := &Fault{finding.Code, finding.Severity, finding.Message}
 	switch finding.Code {
 	case analysis.DeadLetterUnroutable:
-		if _, drawn := b.index[finding.Path[0].From]; drawn {
+		if from, drawn := b.index[finding.Path[0].From]; drawn && !b.routes[from].Delivers {
 			b.addHop(finding.Path[0], b.add(Node{Kind: DeadEnd}), finding.Causes, fault)
 		}
 	case analysis.DeadLetterCycle:

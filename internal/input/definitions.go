@@ -72,6 +72,10 @@ func (d *definitions) readSection(name string) bool {
 			d.queues = append(d.queues, q)
 			d.need(at, "a queue", "name", q.Name)
 			d.checkKeys(at, q.Arguments, "argument", queueArguments, "queue", q.Name, q.Vhost)
+			if q.Arguments["x-"+topology.KeyDeadLetterRoutingKey].Present() && !q.Arguments["x-"+topology.KeyDeadLetterExchange].Present() {
+				d.refused(Problem{Position: at, Vhost: q.Vhost, Queue: q.Name}, "queue %q, as it has x-dead-letter-routing-key and no "+
+					`x-dead-letter-exchange. Add that, with "" for the default exchange, or set the key in a policy.`, q.Name)
+			}
 		})
 	case "exchanges":
 		return readList(d, name, func(e exchangeItem, at Position) {
@@ -151,6 +155,11 @@ func (d *definitions) misspelt(p Problem, what, meant string) {
 	d.problems = append(d.problems, p)
 }
 
+func (d *definitions) refused(p Problem, format string, args ...any) {
+	p.Kind, p.Message = Refused, "The broker would refuse "+fmt.Sprintf(format, args...)
+	d.problems = append(d.problems, p)
+}
+
 func (d *definitions) nearest(name string, known []string) string {
 	meant, seen := d.slips[[2]string{name, known[0]}]
 	if !seen {
@@ -171,8 +180,12 @@ func (d *definitions) checkKeys(at Position, table topology.Arguments, noun stri
 	slices.Sort(slips)
 	for _, key := range slips {
 		p := Problem{Position: at, Vhost: vhost}
-		if kind == "queue" {
+		switch kind {
+		case "queue":
 			p.Queue = name
+		case "policy":
+			d.refused(p, "policy %q, as it does not know the key %q. Did you mean %q?", name, key, d.nearest(key, known))
+			continue
 		}
 		d.misspelt(p, fmt.Sprintf("the %s %q of %s %q", noun, key, kind, name), d.nearest(key, known))
 	}
@@ -254,6 +267,10 @@ func (d *definitions) addPolicy(p policyItem, at Position, operator bool) {
 		return
 	}
 	d.policies = append(d.policies, p)
+	if p.ApplyTo != "" && !slices.Contains(policyTargets, p.ApplyTo) {
+		d.refused(Problem{Position: at, Vhost: p.Vhost}, "policy %q for its apply-to %q, so it was taken to match nothing. Write %s.",
+			p.Name, p.ApplyTo, cmp.Or(nearest(p.ApplyTo, policyTargets), "one of "+strings.Join(policyTargets, ", ")))
+	}
 	d.checkKeys(at, p.Definition, "key", policyKeys, "policy", p.Name, p.Vhost)
 }
 

@@ -96,6 +96,9 @@ func (p *piece) readJSON(d *document) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			// The character may belong to a password.
 			reason := regexp.MustCompile(`character '[^\[\]{}:,"]+?'`).ReplaceAllString(syntax.Error(), "character")
+			if near := d.source[max(0, syntax.Offset-2):]; regexp.MustCompile(`^.?(\$[{(A-Za-z_]|\{[{%]|<%)`).Match(near) {
+				reason += "; if this is a template, render it first"
+			}
 			p.unreadable(d.lineAt(int(syntax.Offset)-1), "broken JSON: %s", reason)
 			return
 		}

@@ -3,6 +3,7 @@ package input
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -96,6 +97,7 @@ var (
 		"message-ttl", "max-length", "max-length-bytes", "delivery-limit", "overflow",
 		"dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", "alternate-exchange",
 	}
+	policyTargets  = []string{"all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams", "qos0_queues"}
 	queueArguments = []string{
 		"x-message-ttl", "x-max-length", "x-max-length-bytes", "x-delivery-limit", "x-overflow",
 		"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy", "x-queue-type",
@@ -131,7 +133,7 @@ func (r *reader) addDefinitions(d *definitions) {
 		vhost = cmp.Or(vhost, d.vhost)
 		e := r.exports[cmp.Or(vhost, "/")]
 		if e == nil {
-			e = &Export{Unnamed: true, queues: map[string]Position{}, policies: map[string]Position{}}
+			e = &Export{Unnamed: true, queues: map[string]queueEntry{}, policies: map[string]Position{}}
 			e.Vhost = cmp.Or(vhost, "/")
 			r.exports[e.Vhost], r.Exports = e, append(r.Exports, e)
 		}
@@ -141,12 +143,16 @@ func (r *reader) addDefinitions(d *definitions) {
 
 	for _, q := range d.queues {
 		e := export(q.Vhost)
-		if _, declared := e.queues[q.Name]; !declared {
-			e.queues[q.Name] = q.at
-			e.Queues = append(e.Queues, topology.Queue{
-				Name: q.Name, Type: q.queueType(cmp.Or(defaultTypes[e.Vhost], d.metadata.DefaultQueueType)),
-				Durable: isDurable(q.Durable), AutoDelete: bool(q.AutoDelete), Arguments: withNumbers(q.Arguments, "x-"),
-			})
+		queue := topology.Queue{
+			Name: q.Name, Type: q.queueType(cmp.Or(defaultTypes[e.Vhost], d.metadata.DefaultQueueType)),
+			Durable: isDurable(q.Durable), AutoDelete: bool(q.AutoDelete), Arguments: withNumbers(q.Arguments, "x-"),
+		}
+		if first, declared := e.queues[q.Name]; !declared {
+			e.queues[q.Name], e.Queues = queueEntry{q.at, len(e.Queues)}, append(e.Queues, queue)
+		} else if !e.Queues[first.index].Arguments.Equal(queue.Arguments) {
+			r.Problems = append(r.Problems, Problem{Position: q.at, Kind: Duplicate, Vhost: e.Vhost, Queue: q.Name, Message: fmt.Sprintf(
+				"Queue %q has other arguments at %s, and the broker keeps the first declaration. Remove one, or check each "+
+					"environment by itself.", q.Name, first.at)})
 		}
 	}
 	for _, x := range d.exchanges {

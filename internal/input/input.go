@@ -51,11 +51,17 @@ type Export struct {
 	// Unnamed is set when no file says which vhost this is. Vhost is then "/".
 	Unnamed bool
 
-	queues, policies map[string]Position
+	queues   map[string]queueEntry
+	policies map[string]Position
+}
+
+type queueEntry struct {
+	at    Position
+	index int
 }
 
 // QueuePosition returns where a queue is declared, or the zero Position.
-func (e *Export) QueuePosition(name string) Position { return e.queues[name] }
+func (e *Export) QueuePosition(name string) Position { return e.queues[name].at }
 
 // PolicyPosition returns where a policy or operator policy is declared, or the zero Position.
 func (e *Export) PolicyPosition(name string) Position { return e.policies[name] }
@@ -83,8 +89,10 @@ const (
 	Invalid
 	// Misspelt is a field or argument of an export that the broker would not know.
 	Misspelt
-	// Duplicate is a resource that is given twice. The later one counts.
+	// Duplicate is a resource or queue that is given twice.
 	Duplicate
+	// Refused is an object of an export that the broker would not take.
+	Refused
 )
 
 // Problem is something wrong with the input itself. Its message never quotes a password or a hash.

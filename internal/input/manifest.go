@@ -77,6 +77,8 @@ func (p *piece) readObject(d *document, path []string, value any) {
 		metadata["namespace"] = p.namespace
 	}
 	switch {
+	case kind == "":
+		m.refuse(fault{"kind", "there is no kind: write one of " + strings.Join(kinds, ", ")})
 	case !known:
 		m.refuse(fault{"kind", fmt.Sprintf("unknown kind %q: write %s", kind, cmp.Or(nearest(kind, kinds), "one of "+strings.Join(kinds, ", ")))})
 	case apiVersion != ours.String():

@@ -17,6 +17,7 @@ import (
 const (
 	codeUnknownField      analysis.Code = "UnknownField"
 	codeDuplicateResource analysis.Code = "DuplicateResource"
+	codeRefusedByBroker   analysis.Code = "RefusedByBroker"
 	codeStatusWarning     analysis.Code = "StatusWarning"
 )
 
@@ -66,6 +67,8 @@ func (f *findings) addProblems() {
 			found.Code, found.Severity = codeUnknownField, analysis.Warning
 		case input.Duplicate:
 			found.Code, found.Severity = codeDuplicateResource, analysis.Warning
+		case input.Refused:
+			found.Code, found.Severity = codeRefusedByBroker, analysis.Warning
 		default:
 		}
 		if p.Queue != "" {

@@ -151,3 +151,16 @@ func TestALoopIsDrawnThoughItsRouteIsPastTheLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestAQueueIsNotDrawnWithADeadEndThatOnlyOtherMessagesTake(t *testing.T) {
+	const export = `{"queues": [
+		{"name": "work", "arguments": {"x-dead-letter-exchange": "amq.fanout", "x-dead-letter-routing-key": "work"}},
+		{"name": "wait", "arguments": {"x-dead-letter-exchange": "", "x-message-ttl": 5000}}],
+		"bindings": [{"source": "amq.fanout", "destination": "wait"}]}`
+	for args, drawn := range map[string]bool{"graph -": true, "graph - --queue wait": true, "graph - --queue work": false} {
+		var out bytes.Buffer
+		if execute(strings.NewReader(export), &out, strings.Fields(args)...); strings.Contains(out.String(), "(no queue)") != drawn {
+			t.Errorf("%s prints:\n%s", args, &out)
+		}
+	}
+}

@@ -93,7 +93,7 @@ func vhostsOf(exports []*input.Export) []string {
 // warnAbout prints the slips in the files that stop nothing.
 func warnAbout(cmd *cobra.Command, in *input.Input) {
 	for _, problem := range in.Problems {
-		if problem.Kind == input.Misspelt || problem.Kind == input.Duplicate {
+		if problem.Kind != input.Unreadable && problem.Kind != input.Invalid {
 			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", command.Printable(problem.Error()))
 		}
 	}
