@@ -122,3 +122,12 @@ func (s *loopSearch) byAnotherWay(starts []spot) *circle {
 	}
 	return nil
 }
+
+// goOn visits every move from a spot, at a queue or an exchange.
+func (s *loopSearch) goOn(from spot, visit func(spot, *topology.Binding, cause) bool) {
+	if x := s.nodes[from.at]; x.exchange != nil {
+		s.router.routeBy(s.outOf(x), from, func(to spot, binding *topology.Binding) bool { return visit(to, binding, 0) })
+	} else {
+		s.departures(from, func(sent spot, c cause) bool { return visit(sent, nil, c) })
+	}
+}

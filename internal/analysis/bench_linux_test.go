@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -58,7 +59,8 @@ type checked struct {
 }
 
 func (c *checked) run(b *testing.B, program string) {
-	// Linux starts a child's peak memory at its parent's, so that is brought down first.
+	// Linux starts a child's peak memory at its parent's, so that is brought down first. Pools take two collections.
+	runtime.GC()
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		b.Fatal(err)

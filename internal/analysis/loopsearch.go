@@ -28,7 +28,8 @@ type loopSearch struct {
 	// splitter does not go where all of the messages have been.
 	router, splitter router
 	// passed tells the queues that the search has been at, by the number of the search.
-	passed []int32
+	passed     []int32
+	sweepEdges []edge
 	progress
 }
 
@@ -287,15 +288,6 @@ func (s *loopSearch) leave(from int32) bool {
 	return s.departures(s.ahead.steps[from].spot, func(sent spot, c cause) bool {
 		return s.visit(step{spot: sent, previous: from, cause: c})
 	})
-}
-
-// goOn visits every move from a spot, at a queue or an exchange.
-func (s *loopSearch) goOn(from spot, visit func(spot, *topology.Binding, cause) bool) {
-	if x := s.nodes[from.at]; x.exchange != nil {
-		s.router.routeBy(s.outOf(x), from, func(to spot, binding *topology.Binding) bool { return visit(to, binding, 0) })
-	} else {
-		s.departures(from, func(sent spot, c cause) bool { return visit(sent, nil, c) })
-	}
 }
 
 func (s *loopSearch) departures(from spot, visit func(spot, cause) bool) bool {

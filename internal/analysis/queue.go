@@ -31,7 +31,8 @@ type queue struct {
 	atLeastOnce, cutShort bool
 	loopState
 	// causes are those that can fire, the likeliest first.
-	causes []cause
+	causes    []cause
+	ownCauses [len(topology.Causes)]cause
 
 	role Managed
 	ttl  topology.Value
@@ -99,7 +100,7 @@ func (n *network) configure(q *node, declared *topology.Queue, settings topology
 }
 
 func (n *network) causesOf(q *node, quorum bool, settings topology.Arguments) []cause {
-	causes := make([]cause, 0, len(topology.Causes))
+	causes := q.ownCauses[:0]
 	if q.ttl.Present() {
 		causes = append(causes, expired)
 	}

@@ -40,15 +40,13 @@ const (
 // findCircuits narrows down where loops can be, by looking at one dead-lettering at a time. A retry ladder, or a
 // chain of queues through one exchange, is a cycle of names and ends here. It reports whether any place is left.
 func (n *network) findCircuits() bool {
-	if !slices.ContainsFunc(n.queues, func(q *node) bool { return q.circuit != 0 }) {
+	onCircuits := slices.DeleteFunc(slices.Clone(n.queues), func(q *node) bool { return q.circuit == 0 })
+	if len(onCircuits) == 0 {
 		return false
 	}
 	var all, automatic []edge
 	vertices := int32(len(n.nodes))
-	for _, q := range n.queues {
-		if q.circuit == 0 {
-			continue
-		}
+	for _, q := range onCircuits {
 		for arrivals := range runs(q.arrivals) {
 			if s := (slot{cameBy: arrivals[0].cameBy, vertex: vertices}); s.cameBy == none {
 				q.plainSlot = s
@@ -67,19 +65,18 @@ func (n *network) findCircuits() bool {
 		}
 	}
 
+	// The queues of one dead-letter exchange go together, while its rules are in the processor's cache.
+	slices.SortStableFunc(onCircuits, func(a, b *node) int { return int(a.deadLetterExchange.id - b.deadLetterExchange.id) })
 	t := &trail{network: n}
-	for _, q := range n.queues {
-		if q.circuit == 0 {
-			continue
-		}
+	for _, q := range onCircuits {
 		r := router{network: n, precision: roughly, wanted: func(to *node, _ spot) bool { return to.circuit == q.circuit || to.deathMatters }}
 		for arrivals := range runs(q.arrivals) {
 			from := q.slot(arrivals[0].cameBy).vertex
 			for _, c := range q.distinctCauses() {
 				isAutomatic := c != rejected || !q.deadLetterExchange.deathMatters && len(q.causes) > 1
 				connect := func(to, toVertex int32) {
-					if all = append(all, edge{from, toVertex}); isAutomatic {
-						automatic = append(automatic, edge{q.id, to})
+					if all = extend(all, edge{from, toVertex}); isAutomatic {
+						automatic = extend(automatic, edge{q.id, to})
 					}
 				}
 				allBefore, automaticBefore := len(all), len(automatic)
@@ -104,7 +101,7 @@ func (n *network) findCircuits() bool {
 
 	circuits, autoCircuits := newDigraph(int(vertices), all).circuits(), newDigraph(len(n.nodes), automatic).circuits()
 	left := false
-	for _, q := range n.queues {
+	for _, q := range onCircuits {
 		q.autoCircuit, q.plainSlot.circuit = autoCircuits[q.id], circuits[q.plainSlot.vertex]
 		left = left || q.autoCircuit != 0 || q.plainSlot.circuit != 0
 		for i := range q.slots {

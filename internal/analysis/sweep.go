@@ -12,8 +12,8 @@ const (
 	// manySteps is what long searches may cost before a pass over all queues is tried. That keeps such passes out of
 	// a small vhost, where each loop gets a finding of its own.
 	manySteps = 50_000
-	// manyKnown is how many moves from one spot may lead to nothing new before a sweep leaves the rest.
-	manyKnown = 48
+	// sweepPatience is how many moves from one spot may lead to nothing new before a sweep leaves the rest.
+	sweepPatience = 48
 )
 
 // sweepAccount decides between sweeps and searches by what each has cost.
@@ -30,20 +30,23 @@ func (a *sweepAccount) due(cost int) bool {
 		return false
 	}
 	a.searches, a.searched = a.searches+1, a.searched+cost
-	return a.searched > max(a.swept, manySteps) || a.listed*a.searched > a.swept*a.searches
+	return a.searched > max(a.swept, manySteps) || a.listed*a.searched > 2*a.swept*a.searches
 }
 
-// sweep lists the foreign queues that are on loops which cross the one just found, and makes a tangle of them. It
-// follows only the first message to reach each queue, so every cycle that it finds is a real one, and those that it
-// misses are left to the searches.
+// sweep lists the foreign queues that are on loops which cross the one just found, and makes a tangle of them.
 func (l *loopFinder) sweep(loop []spot, finding int) {
-	var crossing []spot
+	var crossing, alongside []spot
 	l.within(0, func() {
 		before := l.left
-		crossing = l.wide.crossing(loop)
+		if b := l.wide.backbone(loop[0].keys); b != nil {
+			alongside, crossing = b.loops()
+		}
+		if len(alongside)+len(crossing) == 0 {
+			crossing = l.wide.crossing(loop)
+		}
 		l.sweeps = sweepAccount{swept: before - l.left}
 	})
-	l.sweeps.listed = l.list(crossing, finding)
+	l.sweeps.listed = l.list(crossing, finding) + l.list(alongside, finding)
 	// The steps that those queues had of their own pay for it.
 	l.reserve += min(l.sweeps.swept, l.sweeps.listed*stepsPerQuestion)
 	t := &tangle{finding: finding}
@@ -55,44 +58,83 @@ func (l *loopFinder) sweep(loop []spot, finding int) {
 
 // crossing returns the spots in queues that one message can go round between, together with those of the loop.
 func (s *loopSearch) crossing(loop []spot) []spot {
-	t, edges := &s.ahead, []edge(nil)
+	starts := slices.Clone(loop)
+	slices.Reverse(starts)
+	for i, start := range starts {
+		if !start.keys.exact && s.nodes[start.at].keysMatter {
+			starts[i].keys = s.key(s.example(loop[0].keys))
+		}
+	}
+	var crossing []spot
+	for i, onTour := range s.tour(starts, s.router) {
+		if at := s.ahead.steps[i].spot; onTour && s.nodes[at.at].queue != nil {
+			crossing = append(crossing, at)
+		}
+	}
+	return crossing
+}
+
+// certain reports whether a loop through the node is neither doubtful nor managed.
+func (x *node) certain() bool {
+	return x.queue != nil && !x.managed && !x.unsure || x.exchange != nil && !x.guessed()
+}
+
+// tour makes a trail from the starts, and tells for each step whether messages go round between it and the first
+// start. It follows only the first message to reach each queue, so every cycle that it finds is a real one, and
+// those that it misses are left to the searches.
+func (s *loopSearch) tour(starts []spot, r router) []bool {
+	t, edges := &s.ahead, s.sweepEdges[:0]
 	t.restart()
 	t.begin(spot{})
-	connect := func(from int32, to spot) {
+	var connect func(from int32, to spot) (isNew bool)
+	connect = func(from int32, to spot) (isNew bool) {
 		x := s.nodes[to.at]
-		if x.queue != nil && (x.managed || x.unsure) || x.exchange != nil && x.guessed() {
-			return
+		if !x.certain() {
+			return false
 		}
 		to = s.settle(to)
 		vertex, visited := t.find(to)
-		if vertex == noStep && (x.exchange != nil || !visited) {
+		if isNew = vertex == noStep && (x.exchange != nil || !visited); isNew {
 			vertex = t.push(step{spot: to})
 		}
 		if vertex != noStep {
 			edges = extend(edges, edge{from, vertex})
 		}
-	}
-	for _, start := range slices.Backward(loop) {
-		if !start.keys.exact && s.nodes[start.at].keysMatter {
-			start.keys = s.key(s.example(loop[0].keys))
+		if isNew && x.queue != nil {
+			s.departures(to, func(sent spot, _ cause) bool {
+				connect(vertex, sent)
+				return true
+			})
 		}
+		return isNew
+	}
+	for _, start := range starts {
 		connect(0, start)
 	}
-	for i := int32(1); int(i) < len(t.steps) && !s.exhausted(); i++ {
-		moves, before := 0, len(t.steps)
-		s.goOn(t.steps[i].spot, func(to spot, _ *topology.Binding, _ cause) bool {
-			connect(i, to)
-			moves++
-			return moves-(len(t.steps)-before) < manyKnown
-		})
-	}
-
-	var crossing []spot
-	circuits := newDigraph(len(t.steps), edges).circuits()
-	for i, at := range t.steps {
-		if circuits[i] != 0 && circuits[i] == circuits[1] && s.nodes[at.at].queue != nil {
-			crossing = append(crossing, at.spot)
+	for done := 1; done < len(t.steps) && !s.exhausted(); {
+		// The messages at one exchange go together, while its rules are in the processor's cache.
+		var wave []edge
+		for ; done < len(t.steps); done++ {
+			if at := t.steps[done].at; s.nodes[at].exchange != nil {
+				wave = append(wave, edge{from: int32(done), to: at})
+			}
+		}
+		slices.SortStableFunc(wave, func(a, b edge) int { return int(a.to - b.to) })
+		for _, next := range wave {
+			patience := sweepPatience
+			r.routeBy(s.outOf(s.nodes[next.to]), t.steps[next.from].spot, func(to spot, _ *topology.Binding) bool {
+				if !connect(next.from, to) {
+					patience--
+				}
+				return patience > 0
+			})
 		}
 	}
-	return crossing
+	s.sweepEdges = edges
+
+	circuits, onTour := newDigraph(len(t.steps), edges).circuits(), make([]bool, len(t.steps))
+	for i, circuit := range circuits {
+		onTour[i] = circuit != 0 && circuit == circuits[1]
+	}
+	return onTour
 }

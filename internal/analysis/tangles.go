@@ -25,6 +25,8 @@ type fact struct {
 	tangle *tangle
 	// cleared is set on a queue that is on no loop.
 	cleared bool
+	// backbones has a bit for each length of key for which an exchange is on a backbone that has been used.
+	backbones uint32
 }
 
 // enterTangle notes a step into a queue, and leaves the rest to the leads if that is in a tangle.

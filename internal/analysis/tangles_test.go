@@ -115,7 +115,8 @@ func TestLargeTanglesAgreeWithASearchOfEveryState(t *testing.T) {
 		shape := wiring{perExchange: []int{5, 10, 25, 100}[random.IntN(4)], words: 4 + random.IntN(6), rewriting: []float64{0, 0.2, 0.6, 1}[seed%4], seed: seed}
 		v := shape.make(600)
 		for i := range v.Bindings {
-			v.Bindings[i].RoutingKey = strings.ReplaceAll(v.Bindings[i].RoutingKey, "#", fmt.Sprint("w", random.IntN(shape.words)))
+			instead := []string{fmt.Sprint("w", random.IntN(shape.words)), "*"}[seed/4%2]
+			v.Bindings[i].RoutingKey = strings.ReplaceAll(v.Bindings[i].RoutingKey, "#", instead)
 		}
 		var keys []string
 		for i := range shape.words * shape.words * shape.words {
