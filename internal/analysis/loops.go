@@ -48,7 +48,7 @@ type loopFinder struct {
 	byRoute map[string]int
 }
 
-// findLoops shows one loop for each queue that is on any, of the worst kind that it is on.
+// findLoops reports each queue that is on a loop. It asks for the worst kinds first.
 func (n *network) findLoops() {
 	if !n.findCircuits() {
 		return
