@@ -171,7 +171,7 @@ func (v *vacancies) add(policy *sharedPolicy) {
 
 func (s *policySet) withRoomFor(w wish, open *vacancies) *sharedPolicy {
 	for _, policy := range open.bySettings[w.settings.String()] {
-		if w.fits(policy) && len(policy.members) < maxMembers && policy.bytes+2*len(w.name) <= maxPatternBytes {
+		if len(policy.members) < maxMembers && policy.bytes+2*len(w.name) <= maxPatternBytes && w.fits(policy) {
 			return policy
 		}
 	}
