@@ -12,9 +12,22 @@ type backbone struct {
 	holds     map[*node]bool
 }
 
-// backbone returns the one that home dead-letters into, for keys as long as these, unless it has been used before.
-func (s *loopSearch) backbone(like *keySet) *backbone {
-	length, first := len(like.sample()), s.home.deadLetterExchange
+// triedForBackbone is how many of a loop's queues are tried.
+const triedForBackbone = 4
+
+// backboneOn returns one that a queue of the loop dead-letters into, and that has not been used before.
+func (s *loopSearch) backboneOn(loop []spot) *backbone {
+	queues := slices.DeleteFunc(slices.Clone(loop[1:]), func(at spot) bool { return s.nodes[at.at].queue == nil })
+	for _, at := range queues[:min(len(queues), triedForBackbone)] {
+		if b := s.backboneFrom(s.settle(at)); b != nil {
+			return b
+		}
+	}
+	return nil
+}
+
+func (s *loopSearch) backboneFrom(from spot) *backbone {
+	length, first := len(from.keys.sample()), s.nodes[from.at].deadLetterExchange
 	bit := uint32(1) << length
 	if !first.keysMatter || length == 0 || bit == 0 || s.facts[first.id].backbones&bit != 0 {
 		return nil
@@ -37,8 +50,8 @@ func (s *loopSearch) backbone(like *keySet) *backbone {
 }
 
 // loops returns the queues that are on a loop by way of the backbone: those that keep their key, whatever their own
-// patterns are, and those with a dead-letter key that can go round with home.
-func (b *backbone) loops() (keeping, withHome []spot) {
+// patterns are, and the largest group with dead-letter keys that can go round together.
+func (b *backbone) loops() (keeping, together []spot) {
 	counts := func(r *rule) bool {
 		// Only one empty word could be what a pattern has in common with *, and that is no key.
 		return b.holds[r.from] && r.headers == nil && overlap(r.words, b.keys.words) && (len(b.keys.words) > 1 || !slices.Contains(r.words, emptyWord))
@@ -54,14 +67,18 @@ func (b *backbone) loops() (keeping, withHome []spot) {
 			rewriters = append(rewriters, q)
 		}
 	}
-	if b.home.newKey == nil {
-		return keeping, nil
-	}
-	circuits := b.keyCircuits(rewriters, counts)
+	circuits, sizes, largest := b.keyCircuits(rewriters, counts), map[int32]int{}, int32(0)
 	for _, q := range rewriters {
-		if circuits[q.id] != 0 && circuits[q.id] == circuits[b.home.id] {
-			withHome = append(withHome, spot{at: q.id})
+		if circuit := circuits[q.id]; circuit != 0 {
+			if sizes[circuit]++; sizes[circuit] > sizes[largest] {
+				largest = circuit
+			}
 		}
 	}
-	return keeping, withHome
+	for _, q := range rewriters {
+		if largest != 0 && circuits[q.id] == largest {
+			together = append(together, spot{at: q.id})
+		}
+	}
+	return keeping, together
 }

@@ -8,15 +8,15 @@ const (
 	stepsPerQuestion = 400
 	stepsPerArrival  = 40
 	// stepsPerFlow is for each set of messages that is expected to reach a queue, while those are listed.
-	stepsPerFlow = 100
+	stepsPerFlow = 130
 	// managedFactor pays for the routers that each cause passes.
 	managedFactor = 25
 	// Once manyCutShort questions have been cut short, one about a foreign queue has only fewSteps of its own.
 	manyCutShort = 500
 	fewSteps     = 150
-	leastReserve = 4_000_000
+	leastReserve = 3_000_000
 	// reservePerObject is for each queue and binding.
-	reservePerObject = 65
+	reservePerObject = 50
 )
 
 // What is kept costs more than what is only looked at, which bounds memory too.

@@ -38,12 +38,14 @@ func (l *loopFinder) sweep(loop []spot, finding int) {
 	var crossing, alongside []spot
 	l.within(0, func() {
 		before := l.left
-		if b := l.wide.backbone(loop[0].keys); b != nil {
-			alongside, crossing = b.loops()
-		}
-		if len(alongside)+len(crossing) == 0 {
-			crossing = l.wide.crossing(loop)
-		}
+		l.rationed(l.stepsLeftToSave(), func() {
+			if b := l.wide.backboneOn(loop); b != nil {
+				alongside, crossing = b.loops()
+			}
+			if len(alongside)+len(crossing) == 0 {
+				crossing = l.wide.crossing(loop)
+			}
+		})
 		l.sweeps = sweepAccount{swept: before - l.left}
 	})
 	l.sweeps.listed = l.list(crossing, finding) + l.list(alongside, finding)
@@ -54,6 +56,17 @@ func (l *loopFinder) sweep(loop []spot, finding int) {
 		t = l.facts[crossing[i].at].tangle
 	}
 	l.entangle(crossing, t)
+}
+
+// stepsLeftToSave guesses what the searches for the goal will still cost, halved, as a sweep misses many queues.
+func (l *loopFinder) stepsLeftToSave() int {
+	left := 0
+	for _, q := range l.queues {
+		if q.reported == 0 && l.mayLoop(q) && !l.facts[q.id].cleared {
+			left++
+		}
+	}
+	return left * (l.sweeps.searched / l.sweeps.searches) / 2
 }
 
 // crossing returns the spots in queues that one message can go round between, together with those of the loop.
