@@ -41,6 +41,18 @@ func newMatcher(pattern string) *matcher {
 
 func (m *matcher) modelled() bool { return m.linear != nil || m.backtracking != nil }
 
+// start returns text that each match starts with, as far as that is ASCII.
+func (m *matcher) start() string {
+	if m.linear == nil {
+		return ""
+	}
+	text, _ := m.linear.LiteralPrefix()
+	if end := strings.IndexFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
+
 func (m *matcher) matches(name string) bool {
 	if m.linear != nil {
 		return m.linear.MatchString(runePerByte(name))

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -12,9 +11,35 @@ type PolicySet struct {
 	version Version
 	// ranked holds the policies by falling priority, then by name. The indexes below point into it.
 	ranked []rankedPolicy
-	// byName holds the patterns that list their names, and byPrefix the others, by the text that a match starts with.
-	byName, byPrefix map[string][]int32
-	prefixLengths    []int
+	// byName holds the patterns that list their names. The others are filed by the text that a match starts with:
+	// atStart if that must be where the name does, or else anywhere.
+	byName            map[string][]int32
+	atStart, anywhere textIndex
+}
+
+type textIndex struct {
+	byText  map[string][]int32
+	lengths []int
+}
+
+func (x *textIndex) add(text string, policy int32) {
+	if x.byText == nil {
+		x.byText = map[string][]int32{}
+	}
+	x.byText[text] = append(x.byText[text], policy)
+	if at, known := slices.BinarySearch(x.lengths, len(text)); !known {
+		x.lengths = slices.Insert(x.lengths, at, len(text))
+	}
+}
+
+// starting appends the policies whose text the name starts with.
+func (x *textIndex) starting(policies []int32, name string) []int32 {
+	for _, length := range x.lengths {
+		if length <= len(name) {
+			policies = append(policies, x.byText[name[:length]]...)
+		}
+	}
+	return policies
 }
 
 type rankedPolicy struct {
@@ -25,14 +50,13 @@ type rankedPolicy struct {
 
 // NewPolicySet indexes the policies, or the operator policies, of one vhost. Results point into the slice.
 func NewPolicySet(policies []Policy, version Version) *PolicySet {
-	s := &PolicySet{version: version, byName: map[string][]int32{}, byPrefix: map[string][]int32{}}
+	s := &PolicySet{version: version, byName: map[string][]int32{}}
 	for i := range policies {
 		s.ranked = append(s.ranked, rankedPolicy{Policy: &policies[i]})
 	}
 	slices.SortStableFunc(s.ranked, func(a, b rankedPolicy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 	})
-	lengths := map[int]bool{}
 	for i := range s.ranked {
 		pattern := s.ranked[i].Pattern
 		if names, ok := ListedNames(pattern); ok && len(s.byName)+len(names) <= maxIndexedNames {
@@ -41,12 +65,13 @@ func NewPolicySet(policies []Policy, version Version) *PolicySet {
 			}
 			continue
 		}
-		prefix := anchoredPrefix(pattern)
 		s.ranked[i].matcher = newMatcher(pattern)
-		s.byPrefix[prefix] = append(s.byPrefix[prefix], int32(i))
-		lengths[len(prefix)] = true
+		if prefix, start := anchoredPrefix(pattern), s.ranked[i].matcher.start(); prefix == "" && start != "" {
+			s.anywhere.add(start, int32(i))
+		} else {
+			s.atStart.add(prefix, int32(i))
+		}
 	}
-	s.prefixLengths = slices.Sorted(maps.Keys(lengths))
 	return s
 }
 
@@ -92,11 +117,9 @@ func (s *PolicySet) MatchExchange(e Exchange) Match {
 }
 
 func (s *PolicySet) match(name string, appliesTo func(string) bool, supported func(*Policy) bool) Match {
-	candidates := append(make([]int32, 0, 16), s.byName[name]...)
-	for _, length := range s.prefixLengths {
-		if length <= len(name) {
-			candidates = append(candidates, s.byPrefix[name[:length]]...)
-		}
+	candidates := s.atStart.starting(append(make([]int32, 0, 16), s.byName[name]...), name)
+	for i := 0; i < len(name) && s.anywhere.byText != nil; i++ {
+		candidates = s.anywhere.starting(candidates, name[i:])
 	}
 	slices.Sort(candidates)
 	var m Match
