@@ -57,6 +57,7 @@ func loopExamples() []example {
 		{"patterns that overlap", twoTopics("order.*.#", "#.eu"), "error Cycle a,b"},
 		{"patterns that do not overlap", twoTopics("order.*", "*.*.eu"), ""},
 		{"patterns that only too long a key could match", twoTopics(strings.Repeat("a", 128)+".#", "#."+strings.Repeat("b", 127)), ""},
+		{"the same with stars", twoTopics(strings.Repeat("a", 128)+".*", "*."+strings.Repeat("b", 127)), ""},
 		{"a star needs a word", twoTopics("*", ""), ""},
 		{"a star takes an empty word", twoTopics("a.*.b", "*..*"), "error Cycle a,b"},
 		{"no key is one empty word", twoTopics("*", "#."), ""},

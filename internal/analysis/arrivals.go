@@ -56,7 +56,7 @@ func (n *network) findArrivals(inQuestion func(q *node) bool) {
 	n.cutShortFrom(unfollowed)
 	n.report(Finding{Code: AnalysisLimit, Severity: Warning, Message: fmt.Sprintf(
 		"The search reached its limit of %d steps while listing the keys that reach "+
-			"each queue, and took internal exchanges to pass on any key. No loop is missed for that, but a dead end may be. "+
+			"each queue, and took internal exchanges to pass on any key. That may hide a dead end, but no loop. "+
 			"Give the queues that dead-letter into overlapping patterns a dead-letter routing key.", n.limit)})
 }
 

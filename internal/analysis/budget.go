@@ -16,7 +16,7 @@ const (
 	fewSteps     = 150
 	leastReserve = 3_000_000
 	// reservePerObject is for each queue and binding.
-	reservePerObject = 50
+	reservePerObject = 40
 )
 
 // What is kept costs more than what is only looked at, which bounds memory too.

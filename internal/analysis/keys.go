@@ -126,7 +126,7 @@ func (n *network) intersect(set, binding *keySet) *keySet {
 		}
 		if words, merged := merge(make([]word, 0, 16), pattern.words, binding.words); !merged {
 			kept = append(kept, pattern)
-		} else if binding = n.setOf(words); !n.spend(costOfState) || !isKey(words) {
+		} else if binding = n.setOf(words); !n.spend(costOfState) || !isKey(words) || n.tooLong(binding) {
 			return nil
 		}
 	}
@@ -186,7 +186,7 @@ func (n *network) combine(patterns []*keySet, unmatched []*node) *keySet {
 	}
 	n.spend(costOfSet)
 	var set *keySet
-	if member, ok := n.solve(patterns, unmatched); ok && n.leastLength(patterns) <= topology.MaxShortString {
+	if member, ok := n.solve(patterns, unmatched); ok && !n.tooLong(patterns...) {
 		set = n.sets.add(keySet{words: n.anyKey.words, combination: &combination{slices.Clone(patterns), unmatched, n.lists.clone(member)}})
 		for i, pattern := range patterns {
 			if i == 0 || len(pattern.words) > len(set.words) {
@@ -200,8 +200,8 @@ func (n *network) combine(patterns []*keySet, unmatched []*node) *keySet {
 	return set
 }
 
-// leastLength returns the bytes that a key needs to hold each word of the patterns once.
-func (v *vocabulary) leastLength(patterns []*keySet) int {
+// tooLong reports whether no key has room for each word of the patterns once.
+func (v *vocabulary) tooLong(patterns ...*keySet) bool {
 	words := make([]word, 0, 32)
 	for _, pattern := range patterns {
 		words = append(words, pattern.words...)
@@ -213,5 +213,5 @@ func (v *vocabulary) leastLength(patterns []*keySet) int {
 			length += len(v.texts[w]) + 1
 		}
 	}
-	return length
+	return length > topology.MaxShortString
 }

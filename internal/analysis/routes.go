@@ -118,7 +118,7 @@ func (m *routeMap) spreadFrom(start *node) {
 			})
 		}
 	})
-	if m.exhausted() {
+	if m.exhausted() || start.cutShort || slices.ContainsFunc(m.lists, func(l *routeList) bool { return l.Incomplete }) {
 		return
 	}
 	for _, list := range m.lists {

@@ -152,6 +152,30 @@ func TestALoopIsDrawnThoughItsRouteIsPastTheLimit(t *testing.T) {
 	}
 }
 
+func TestADeadEndIsDrawnThoughItsMessagesComeByARoutePastTheLimit(t *testing.T) {
+	to := func(exchange string) topology.Arguments {
+		return topology.Arguments{"x-dead-letter-exchange": topology.Text(exchange)}
+	}
+	export := topology.Topology{
+		Queues: []topology.Queue{{Name: "first", Arguments: to("amq.topic")}, {Name: "second", Arguments: to("amq.direct")}, {Name: "rest"}},
+		Bindings: []topology.Binding{
+			{Source: "amq.fanout", Destination: "first"}, {Source: "amq.direct", RoutingKey: "a", Destination: "rest"},
+			{Source: "amq.topic", RoutingKey: "a", Destination: "second"}, {Source: "amq.topic", RoutingKey: "z", Destination: "second"},
+		},
+	}
+	for i := range analysis.MaxRoutes {
+		export.Bindings = append(export.Bindings, topology.Binding{Source: "amq.topic", RoutingKey: fmt.Sprint("m", i), Destination: "rest"})
+	}
+	text, err := json.Marshal(export)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if execute(bytes.NewReader(text), &out, "graph", "-", "--queue", "first"); !strings.Contains(out.String(), "with key z [warning: DeadLetterUnroutable]") {
+		t.Errorf("got:\n%s", &out)
+	}
+}
+
 func TestAQueueIsNotDrawnWithADeadEndThatOnlyOtherMessagesTake(t *testing.T) {
 	const export = `{"queues": [
 		{"name": "work", "arguments": {"x-dead-letter-exchange": "amq.fanout", "x-dead-letter-routing-key": "work"}},
