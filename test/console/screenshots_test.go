@@ -116,6 +116,7 @@ func TestEveryPageFitsANarrowWindow(t *testing.T) {
 	b.sees("dialog", "Discarded 1")
 	b.look("done")
 	b.click("#close")
+	b.sees("#summary", "128") // Closing reloads the list, and with it the button.
 	b.click("#more")
 	b.sees("#summary", "128 dead letters")
 	b.fill("group-by", "header")
