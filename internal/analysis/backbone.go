@@ -7,9 +7,8 @@ import "slices"
 type backbone struct {
 	*loopSearch
 	// keys is all keys of that length.
-	keys      *keySet
-	exchanges []*node
-	holds     map[*node]bool
+	keys  *keySet
+	holds map[*node]bool
 }
 
 // triedForBackbone is how many of a loop's queues are tried.
@@ -37,13 +36,14 @@ func (s *loopSearch) backboneFrom(from spot) *backbone {
 	onTour := s.tour([]spot{anyAt(first)}, router{network: s.network, precision: wholly, wanted: func(to *node, at spot) bool {
 		return (to.queue == nil || to.newKey == nil) && to.keysMatter && s.wanted(to, at)
 	}})
+	published := false
 	for i, step := range s.ahead.steps {
 		if e := s.nodes[step.at]; onTour[i] && e.exchange != nil && step.spot == anyAt(e) && !e.deathMatters && !e.tested {
-			b.exchanges, b.holds[e] = append(b.exchanges, e), true
+			b.holds[e], published = true, published || e.published
 			s.facts[e.id].backbones |= bit
 		}
 	}
-	if !slices.ContainsFunc(b.exchanges, func(e *node) bool { return e.published }) {
+	if !published {
 		return nil
 	}
 	return b
